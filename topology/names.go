@@ -1,0 +1,137 @@
+package topology
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Tier says whose broker a topology is for.
+type Tier string
+
+// The two tiers that run a broker.
+const (
+	Province Tier = "province"
+	National Tier = "national"
+)
+
+// ParseTier reads a tier's name.
+func ParseTier(name string) (Tier, error) {
+	if tier := Tier(name); tier == Province || tier == National {
+		return tier, nil
+	}
+	return "", fmt.Errorf("tier %q is unknown: use %s or %s", name, Province, National)
+}
+
+// The binding keys of the three kinds of message.
+const (
+	ReportKeys    = "R.#"
+	HeartbeatKeys = "H.#"
+	BundleKeys    = "B.#"
+)
+
+// DefaultTopic is served when the settings name no other.
+const DefaultTopic = "OBS"
+
+// Topic is one family of exchanges and queues, as a [[topic]] table of a settings file gives it.
+type Topic struct {
+	Name      string `toml:"name" help:"the topic, from which its exchanges and queues are named: OBS gives X.OBS"`
+	Uplink    *bool  `toml:"uplink" help:"whether a province sends this topic to the national centre; on unless set to false"`
+	Processor *bool  `toml:"processor" help:"whether a province has a queue, fed by the broker, for a processor such as MDOS; on for OBS only unless set"`
+	Overrides Names  `toml:"names" help:"names to use in place of the defaults"`
+}
+
+// Names are the exchanges, queues and streams of one topic in one tier. A name that the tier lacks is empty.
+type Names struct {
+	Topic string `toml:"-"`
+
+	Exchange string `toml:"exchange" help:"the topic exchange that senders publish to (X.OBS)"`
+	Out      string `toml:"out" help:"the exchange that feeds subscribers (X.OBS.OUT)"`
+	State    string `toml:"state" help:"the exchange whose bindings hold the servers' records (X.OBS.STATE)"`
+	Control  string `toml:"control" help:"the exchange that tells running servers of a change (X.OBS.CONTROL)"`
+	Bundles  string `toml:"bundles" help:"the national exchange that takes bundles (X.OBS.BUNDLES)"`
+	Unrouted string `toml:"unrouted" help:"the national alternate exchange, which leads to quarantine (X.OBS.UNROUTED)"`
+
+	Intake     string `toml:"intake" help:"the queue that dispatch reads (Q.OBS.Monitor in a province, Q.OBS.INGEST nationally)"`
+	Uplink     string `toml:"uplink" help:"the queue that the uplink reads (Q.OBS.TO.BABJ)"`
+	Processor  string `toml:"processor" help:"the queue that a processor such as MDOS reads (Q.OBS.TO.Server)"`
+	Remote     string `toml:"remote" help:"the queue of bundles from other provinces (Q.OBS.FROM.BABJ)"`
+	Quarantine string `toml:"quarantine" help:"the queue of what could not be understood (Q.OBS.QUARANTINE)"`
+	Lease      string `toml:"lease" help:"the queue that picks the active server (Q.OBS.LEASE)"`
+	Journal    string `toml:"journal" help:"the stream of all that passed (S.OBS.JOURNAL)"`
+	Totals     string `toml:"totals" help:"the stream of daily totals (S.OBS.TOTALS)"`
+
+	ParkedPrefix     string `toml:"parked_prefix" help:"how the names of the uplink's parking queues start (Q.OBS.PARKED.)"`
+	SubscriberPrefix string `toml:"subscriber_prefix" help:"how the names of subscribers' queues start (Q.OBS.TO.)"`
+	DownPrefix       string `toml:"down_prefix" help:"how the names of the national queues that provinces read start (Q.OBS.DOWN.)"`
+
+	// Parked holds the urgent parking queue, then those of backlog ranks 1 to 3.
+	Parked [4]string `toml:"-"`
+}
+
+// Subscriber is the default queue of the named subscription.
+func (n Names) Subscriber(name string) string { return n.SubscriberPrefix + name }
+
+// Down is the national queue from which a province takes other provinces' reports.
+func (n Names) Down(centre string) string { return n.DownPrefix + centre }
+
+// Uplinked reports whether a province sends the topic to the national centre.
+func (t Topic) Uplinked() bool { return t.Uplink == nil || *t.Uplink }
+
+// processed is off by default for further topics: a queue that nobody reads would fill the disk.
+func (t Topic) processed() bool {
+	if t.Processor != nil {
+		return *t.Processor
+	}
+	return t.Name == DefaultTopic || t.Overrides.Processor != ""
+}
+
+// Names gives the topic's names in a tier.
+func (t Topic) Names(tier Tier) Names {
+	own, x, q := t.Overrides, "X."+t.Name, "Q."+t.Name
+	n := Names{
+		Topic:            t.Name,
+		Exchange:         cmp.Or(own.Exchange, x),
+		Out:              cmp.Or(own.Out, x+".OUT"),
+		State:            cmp.Or(own.State, x+".STATE"),
+		Control:          cmp.Or(own.Control, x+".CONTROL"),
+		Quarantine:       cmp.Or(own.Quarantine, q+".QUARANTINE"),
+		Lease:            cmp.Or(own.Lease, q+".LEASE"),
+		Journal:          cmp.Or(own.Journal, "S."+t.Name+".JOURNAL"),
+		Totals:           cmp.Or(own.Totals, "S."+t.Name+".TOTALS"),
+		SubscriberPrefix: cmp.Or(own.SubscriberPrefix, q+".TO."),
+	}
+	if tier == National {
+		n.Bundles = cmp.Or(own.Bundles, x+".BUNDLES")
+		n.Unrouted = cmp.Or(own.Unrouted, x+".UNROUTED")
+		n.Intake = cmp.Or(own.Intake, q+".INGEST")
+		n.DownPrefix = cmp.Or(own.DownPrefix, q+".DOWN.")
+		return n
+	}
+	n.Intake = cmp.Or(own.Intake, q+".Monitor")
+	n.Remote = cmp.Or(own.Remote, q+".FROM.BABJ")
+	if t.processed() {
+		n.Processor = cmp.Or(own.Processor, q+".TO.Server")
+	}
+	if t.Uplinked() {
+		n.Uplink = cmp.Or(own.Uplink, q+".TO.BABJ")
+		n.ParkedPrefix = cmp.Or(own.ParkedPrefix, q+".PARKED.")
+		for i, lane := range []string{"URGENT", "1", "2", "3"} {
+			n.Parked[i] = n.ParkedPrefix + lane
+		}
+	}
+	return n
+}
+
+// Validate refuses a topic whose names a broker would not take.
+func (t Topic) Validate() error {
+	if !regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`).MatchString(t.Name) {
+		hint := ""
+		if rest, ok := strings.CutPrefix(t.Name, "X."); ok {
+			hint = fmt.Sprintf(" (the topic of exchange %s is %s)", t.Name, rest)
+		}
+		return fmt.Errorf("topic %q: use 1 to 64 letters, digits, _ or -%s", t.Name, hint)
+	}
+	return nil
+}
