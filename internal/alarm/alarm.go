@@ -1,0 +1,65 @@
+// Package alarm holds what is wrong with a server right now. Any part raises
+// and clears its own alarms; the page, the metrics and the webhook read them.
+package alarm
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+)
+
+// An Alarm is one thing that needs an operator.
+type Alarm struct {
+	Kind    string    `json:"kind"`    // one of a few fixed words, such as "uplink"
+	Subject string    `json:"subject"` // which topic, queue or station
+	Text    string    `json:"text"`    // what is wrong, and the remedy
+	Since   time.Time `json:"since"`
+}
+
+// A Set is the alarms that stand. It logs each change once.
+type Set struct {
+	log    zerolog.Logger
+	mu     sync.Mutex
+	raised map[[2]string]Alarm
+}
+
+// NewSet returns an empty set.
+func NewSet(log zerolog.Logger) *Set {
+	return &Set{log: log, raised: map[[2]string]Alarm{}}
+}
+
+// Raise raises an alarm, or rewrites the text of one that stands.
+func (s *Set) Raise(kind, subject, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a, stands := s.raised[[2]string{kind, subject}]
+	if !stands {
+		a = Alarm{Kind: kind, Subject: subject, Since: time.Now().UTC()}
+		s.log.Warn().Str("alarm", kind).Str("subject", subject).Msg(text)
+	}
+	a.Text = text
+	s.raised[[2]string{kind, subject}] = a
+}
+
+// Clear ends an alarm, if it stands.
+func (s *Set) Clear(kind, subject string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, stands := s.raised[[2]string{kind, subject}]; stands {
+		delete(s.raised, [2]string{kind, subject})
+		s.log.Info().Str("alarm", kind).Str("subject", subject).Msg("cleared")
+	}
+}
+
+// List returns the alarms that stand, by kind and subject.
+func (s *Set) List() []Alarm {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.SortedFunc(maps.Values(s.raised), func(a, b Alarm) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
+	})
+}

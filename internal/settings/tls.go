@@ -1,0 +1,49 @@
+package settings
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"os"
+)
+
+// TLS is the client's side of amqps:// and https:// addresses. A server's name
+// is always verified.
+type TLS struct {
+	CA   string `toml:"ca,omitempty" help:"PEM file of the authority to trust, in place of the system's"`
+	Cert string `toml:"cert,omitempty" help:"PEM file of a client certificate, where the server asks for one"`
+	Key  string `toml:"key,omitempty" help:"PEM file of that certificate's key"`
+}
+
+// Client reads the files and returns the configuration.
+func (t TLS) Client() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if t.CA != "" {
+		pool, err := ReadAuthority(t.CA)
+		if err != nil {
+			return nil, err
+		}
+		config.RootCAs = pool
+	}
+	if t.Cert != "" || t.Key != "" {
+		pair, err := tls.LoadX509KeyPair(t.Cert, t.Key)
+		if err != nil {
+			return nil, fmt.Errorf("read the certificate %q and its key %q: %w", t.Cert, t.Key, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}
+
+// ReadAuthority reads a PEM file of certificates to trust.
+func ReadAuthority(path string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the certificate authority: %w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
+}
