@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
+
+	"github.com/metrelay/metrelay/internal/settings"
 )
 
 // Tier says whose broker a topology is for.
@@ -39,7 +42,11 @@ type Topic struct {
 	Name      string `toml:"name" help:"the topic, from which its exchanges and queues are named: OBS gives X.OBS"`
 	Uplink    *bool  `toml:"uplink" help:"whether a province sends this topic to the national centre; on unless set to false"`
 	Processor *bool  `toml:"processor" help:"whether a province has a queue, fed by the broker, for a processor such as MDOS; on for OBS only unless set"`
-	Overrides Names  `toml:"names" help:"names to use in place of the defaults"`
+
+	JournalAge  settings.Duration `toml:"journal_age,omitempty" help:"how long the journal keeps a report; 7d at first, then as last applied"`
+	JournalSize settings.Size     `toml:"journal_size,omitempty" help:"the most that the journal takes on each node's disk; 20GiB at first, then as last applied"`
+
+	Overrides Names `toml:"names" help:"names to use in place of the defaults"`
 }
 
 // Names are the exchanges, queues and streams of one topic in one tier. A name that the tier lacks is empty.
@@ -124,7 +131,7 @@ func (t Topic) Names(tier Tier) Names {
 	return n
 }
 
-// Validate refuses a topic whose names a broker would not take.
+// Validate refuses a topic whose name or retention makes no sense. The broker would take any limit for a stream.
 func (t Topic) Validate() error {
 	if !regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`).MatchString(t.Name) {
 		hint := ""
@@ -132,6 +139,12 @@ func (t Topic) Validate() error {
 			hint = fmt.Sprintf(" (the topic of exchange %s is %s)", t.Name, rest)
 		}
 		return fmt.Errorf("topic %q: use 1 to 64 letters, digits, _ or -%s", t.Name, hint)
+	}
+	if t.JournalAge != 0 && time.Duration(t.JournalAge) < time.Minute {
+		return fmt.Errorf("topic %s: journal_age is %s; the least is 1m", t.Name, t.JournalAge)
+	}
+	if t.JournalSize != 0 && t.JournalSize < 2*segmentBytes {
+		return fmt.Errorf("topic %s: journal_size is %s; the least is %s", t.Name, t.JournalSize, settings.Size(2*segmentBytes))
 	}
 	return nil
 }
