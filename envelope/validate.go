@@ -32,6 +32,8 @@ func (r *Report) Validate() error {
 		return fmt.Errorf("the body has %d bytes, over the limit of 15 MiB", len(r.Body))
 	case len(r.Key) > MaxName:
 		return fmt.Errorf("the routing key is too long: %d bytes, over the limit of %d", len(r.Key), MaxName)
+	case strings.IndexByte(r.Key, 0) >= 0:
+		return errors.New("the routing key holds a NUL byte")
 	case !strings.HasPrefix(r.Key, "R."):
 		return fmt.Errorf("the routing key %q does not start with \"R.\"", r.Key)
 	}

@@ -1,0 +1,147 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	"github.com/google/uuid"
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// TagPrefix starts the consumer tag of a [Consumer], unless its Subscription sets another.
+const TagPrefix = "metrelay-"
+
+// batchBytes ends a batch, so that large messages are not all worked on at once.
+const batchBytes = 1 << 20
+
+// A Subscription says what to consume, and how much to hold unacknowledged.
+type Subscription struct {
+	Queue string
+	// Prefetch limits the messages held.
+	Prefetch int
+	// MaxBytes limits their bodies, give or take one; the default is 16 MiB.
+	MaxBytes int
+	// Tag starts the consumer tag; the default is TagPrefix.
+	Tag  string
+	Args amqp.Table
+}
+
+// A Consumer reads one queue over a connection of its own. Whatever is not
+// acknowledged when it closes is delivered again.
+type Consumer struct {
+	*Conn
+	ch      *amqp.Channel
+	arrived chan *amqp.Delivery
+	budget  *budget
+
+	mu    sync.Mutex
+	acked uint64          // every tag up to this one is acknowledged
+	ahead map[uint64]bool // as are these later ones
+}
+
+// Consume dials and starts a consumer, which is closed when ctx ends.
+func (e Endpoint) Consume(ctx context.Context, s Subscription) (*Consumer, error) {
+	conn, err := e.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c, err := conn.Consume(s)
+	if err != nil {
+		conn.Close()
+	}
+	return c, err
+}
+
+// Consume starts a consumer that takes over the connection: use it for nothing else from here on.
+func (c *Conn) Consume(s Subscription) (*Consumer, error) {
+	ch, err := c.Channel()
+	if err != nil {
+		return nil, err
+	}
+	if err := ch.Qos(s.Prefetch, 0, false); err != nil {
+		return nil, err
+	}
+	closes := ch.NotifyClose(make(chan *amqp.Error, 1))
+	deliveries, err := ch.Consume(s.Queue, cmp.Or(s.Tag, TagPrefix)+uuid.NewString(), false, false, false, false, s.Args)
+	if err != nil {
+		return nil, explainQueue(s.Queue, err)
+	}
+	consumer := &Consumer{
+		Conn: c, ch: ch, arrived: make(chan *amqp.Delivery, s.Prefetch), ahead: map[uint64]bool{},
+		budget: newBudget(cmp.Or(s.MaxBytes, 16<<20)),
+	}
+	c.sock.budget.Store(consumer.budget)
+	go consumer.receive(s.Queue, deliveries, closes)
+	return consumer, nil
+}
+
+// receive empties the library's buffer, which has no bound, so that the budget sees all that is held.
+func (c *Consumer) receive(queue string, deliveries <-chan amqp.Delivery, closes <-chan *amqp.Error) {
+	for d := range deliveries {
+		c.budget.add(len(d.Body))
+		select {
+		case c.arrived <- &d:
+		case <-c.Done():
+		}
+	}
+	select {
+	case err := <-closes:
+		c.end(fmt.Errorf("read the queue %s at %s: %w", queue, c.Address, closeReason(err)))
+	default:
+		c.end(fmt.Errorf("the broker stopped delivering from the queue %s, as it does when a queue is deleted", queue))
+	}
+}
+
+// Next waits for a delivery, and returns it with those that are already there,
+// up to limit of them and about 1 MiB. The end of ctx leaves the consumer open for acks.
+func (c *Consumer) Next(ctx context.Context, limit int) ([]*amqp.Delivery, error) {
+	if err := cmp.Or(ctx.Err(), c.Err()); err != nil {
+		return nil, err
+	}
+	select {
+	case d := <-c.arrived:
+		batch, size := []*amqp.Delivery{d}, len(d.Body)
+		for len(batch) < limit && size < batchBytes && len(c.arrived) > 0 {
+			d = <-c.arrived
+			batch, size = append(batch, d), size+len(d.Body)
+		}
+		return batch, nil
+	case <-c.Done():
+		return nil, c.Err()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Ack lets go of deliveries, in any order. Call it only once the next hop has confirmed them.
+func (c *Consumer) Ack(deliveries ...*amqp.Delivery) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, d := range deliveries {
+		c.ahead[d.DeliveryTag] = true
+		c.budget.add(-len(d.Body))
+	}
+	for c.ahead[c.acked+1] {
+		c.acked++
+		delete(c.ahead, c.acked)
+	}
+	c.sock.cork()
+	defer c.sock.uncork()
+	var upTo uint64 // One multiple ack covers those with nothing unacknowledged before them.
+	for _, d := range deliveries {
+		if d.DeliveryTag <= c.acked {
+			upTo = max(upTo, d.DeliveryTag)
+		} else if err := c.ch.Ack(d.DeliveryTag, false); err != nil {
+			return cmp.Or(c.Err(), err)
+		}
+	}
+	if upTo == 0 {
+		return nil
+	}
+	if err := c.ch.Ack(upTo, true); err != nil {
+		return cmp.Or(c.Err(), err)
+	}
+	return nil
+}
