@@ -37,10 +37,10 @@ type Account struct {
 // A nil *Accounts has none enrolled.
 type Accounts struct{ byName map[string]Account }
 
-// NewAccounts indexes a list of accounts.
-func NewAccounts(list []Account) *Accounts {
-	byName := make(map[string]Account, len(list))
-	for _, account := range list {
+// NewAccounts indexes the records of accounts.
+func NewAccounts(records map[string]Account) *Accounts {
+	byName := make(map[string]Account, len(records))
+	for _, account := range records {
 		account.Stations = slices.Sorted(slices.Values(account.Stations))
 		byName[account.Name] = account
 	}

@@ -1,0 +1,101 @@
+package topology
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+
+	"github.com/metrelay/metrelay/internal/management"
+)
+
+// A Version is a release of RabbitMQ.
+type Version struct{ Major, Minor int }
+
+// ParseVersion reads 4.2 or 3.10.8.
+func ParseVersion(text string) (v Version, err error) {
+	if _, err := fmt.Sscanf(text, "%d.%d", &v.Major, &v.Minor); err != nil {
+		return v, fmt.Errorf("%q is not a RabbitMQ version such as 4.2", text)
+	}
+	return v, nil
+}
+
+// AtLeast reports whether v is the given release or a later one.
+func (v Version) AtLeast(major, minor int) bool {
+	return v.Major > major || v.Major == major && v.Minor >= minor
+}
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
+
+// Live is a virtual host as it stands. With only Vhost and Version set, it is one that is yet to be made.
+type Live struct {
+	Vhost   string
+	Version Version
+	Topology
+	info *rabbithole.VhostInfo // nil if the virtual host does not exist
+}
+
+// Read fetches a virtual host through the management API.
+func Read(api *rabbithole.Client, vhost string) (*Live, error) {
+	l := &Live{Vhost: vhost}
+	if err := l.read(api); err != nil {
+		return nil, fmt.Errorf("read the virtual host %q at %s: %w", vhost, api.Endpoint, err)
+	}
+	return l, nil
+}
+
+func (l *Live) read(api *rabbithole.Client) error {
+	overview, err := api.Overview()
+	if err != nil {
+		return err
+	}
+	if l.Version, err = ParseVersion(overview.RabbitMQVersion); err != nil {
+		return err
+	}
+	l.info, err = api.GetVhost(l.Vhost)
+	if management.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	l.QuorumByDefault = l.info.DefaultQueueType == Quorum
+	if l.Queues, err = api.ListQueuesWithParametersIn(l.Vhost, url.Values{"disable_stats": {"true"}}); err != nil {
+		return err
+	}
+	if l.Exchanges, err = api.ListExchangesIn(l.Vhost); err != nil {
+		return err
+	}
+	if l.Policies, err = api.ListPoliciesIn(l.Vhost); err != nil {
+		return err
+	}
+	l.Bindings, err = api.ListBindingsIn(l.Vhost)
+	return err
+}
+
+func (l *Live) hasStreams() error {
+	if l.Version.AtLeast(3, 9) {
+		return nil
+	}
+	return fmt.Errorf("RabbitMQ %s is too old: the journal is a stream, which needs 3.9 or later. "+
+		"Run metrelay on a new broker, and feed that from this one by a Shovel; see docs/adoption.md", l.Version)
+}
+
+// redeclarable is the best type of queue that a consumer can declare again with no arguments.
+// Making quorum the default would turn away the consumers of any classic queue already there.
+func (l *Live) redeclarable() string {
+	hasClassic := slices.ContainsFunc(l.Queues, func(q rabbithole.QueueInfo) bool {
+		return q.Type == Classic && q.Durable && !q.Exclusive && !bool(q.AutoDelete)
+	})
+	if l.Version.AtLeast(4, 0) && (l.QuorumByDefault || !hasClassic) {
+		return Quorum
+	}
+	return Classic
+}
+
+// adopted reports whether the topic's exchange feeds a consumer directly.
+func (l *Live) adopted(n Names) bool {
+	return slices.ContainsFunc(l.Bindings, func(b rabbithole.BindingInfo) bool {
+		return b.Source == n.Exchange && b.Destination != n.Intake
+	})
+}

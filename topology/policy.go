@@ -1,0 +1,110 @@
+package topology
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+)
+
+// Only one policy applies to a queue. These lie below RabbitMQ's default priority of 0, so that none
+// displaces a centre's own, and each repeats what a wider one says.
+const (
+	priorityTopic = -20
+	priorityQueue = -10
+)
+
+const (
+	policyPrefix = "metrelay-"
+
+	defaultJournalAge   = "7D"
+	defaultJournalBytes = 20 << 30
+	totalsAge           = "400D" // 13 months
+
+	// A large bundle on a slow link stays unacknowledged for longer than RabbitMQ's 30 minutes.
+	slowConsumerTimeout = 24 * time.Hour
+)
+
+// Exactly returns a pattern, for a policy or a permission, that matches the given names and no other.
+func Exactly(names ...string) string { return pattern(nil, names) }
+
+func pattern(prefixes, names []string) string {
+	var choices []string
+	for _, prefix := range prefixes {
+		if prefix != "" {
+			choices = append(choices, regexp.QuoteMeta(prefix)+".*")
+		}
+	}
+	for _, name := range names {
+		if name != "" {
+			choices = append(choices, regexp.QuoteMeta(name))
+		}
+	}
+	return "^(" + strings.Join(choices, "|") + ")$"
+}
+
+func (n Names) policy(part string) string { return policyPrefix + n.Topic + "-" + part }
+
+func (t *Topology) addPolicy(n Names, part, applyTo string, priority int, pattern string, definition rabbithole.PolicyDefinition) {
+	if len(definition) > 0 {
+		t.Policies = append(t.Policies, rabbithole.Policy{
+			Name: n.policy(part), ApplyTo: applyTo, Priority: priority, Pattern: pattern, Definition: definition,
+		})
+	}
+}
+
+func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
+	// The prefix takes in the queues that consumers declare for themselves.
+	queues := pattern([]string{"Q." + n.Topic + "."}, []string{n.Intake, n.Uplink, n.Remote, n.Quarantine, n.Lease})
+	t.addPolicy(n, "queues", "quorum_queues", priorityTopic, queues, live.quorumPolicy())
+	if slow := live.quorumPolicy(); live.Version.AtLeast(3, 12) && n.ParkedPrefix+n.DownPrefix != "" {
+		slow["consumer-timeout"] = slowConsumerTimeout.Milliseconds()
+		t.addPolicy(n, "slow", "quorum_queues", priorityTopic+1, pattern([]string{n.ParkedPrefix, n.DownPrefix}, nil), slow)
+	}
+	t.addPolicy(n, "journal", "queues", priorityQueue, Exactly(n.Journal), retention(topic, n, live))
+	t.addPolicy(n, "totals", "queues", priorityQueue, Exactly(n.Totals), rabbithole.PolicyDefinition{"max-age": totalsAge})
+	if n.Unrouted != "" {
+		// As a policy it can be given to an exchange that exists, and that older clients redeclare.
+		t.addPolicy(n, "unrouted", "exchanges", priorityQueue, Exactly(n.Exchange), rabbithole.PolicyDefinition{"alternate-exchange": n.Unrouted})
+	}
+}
+
+// retention keeps a limit that the settings do not state, so that an apply without them shortens no journal.
+func retention(topic Topic, n Names, live *Live) rabbithole.PolicyDefinition {
+	limits := rabbithole.PolicyDefinition{"max-age": defaultJournalAge, "max-length-bytes": int64(defaultJournalBytes)}
+	current, _ := live.Policy(n.policy("journal"))
+	for key := range limits {
+		if value, ok := current.Definition[key]; ok {
+			limits[key] = value
+		}
+	}
+	if topic.JournalAge != 0 {
+		limits["max-age"] = fmt.Sprint(int64(time.Duration(topic.JournalAge).Seconds()), "s")
+	}
+	if topic.JournalSize != 0 {
+		limits["max-length-bytes"] = int64(topic.JournalSize)
+	}
+	return limits
+}
+
+// quorumPolicy lifts the limit on redeliveries, past which RabbitMQ 4 discards a message.
+// Earlier versions have no limit, and refuse the value.
+func (l *Live) quorumPolicy() rabbithole.PolicyDefinition {
+	if l.Version.AtLeast(4, 0) {
+		return rabbithole.PolicyDefinition{"delivery-limit": -1}
+	}
+	return rabbithole.PolicyDefinition{}
+}
+
+// consumedPolicy replicates a classic queue where the broker still can, and keeps its backlog on disk.
+func (l *Live) consumedPolicy(kind string) rabbithole.PolicyDefinition {
+	switch {
+	case kind == Quorum:
+		return l.quorumPolicy()
+	case l.Version.AtLeast(4, 0):
+		return rabbithole.PolicyDefinition{}
+	}
+	return rabbithole.PolicyDefinition{"ha-mode": "exactly", "ha-params": 3, "ha-sync-mode": "automatic", "queue-mode": "lazy"}
+}
