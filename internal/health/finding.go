@@ -1,0 +1,87 @@
+// Package health finds what on a broker will lose or hold up reports. The
+// servers' check verb prints it, and the active server watches for it.
+package health
+
+import (
+	"fmt"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+
+	"github.com/metrelay/metrelay/topology"
+)
+
+// A Finding is one thing that is wrong, with its remedy.
+type Finding struct {
+	Kind    string `json:"kind"` // topology, broker, disk or replication
+	Subject string `json:"subject"`
+	Text    string `json:"text"`
+	Warning bool   `json:"warning"` // a risk that a centre may choose to run
+}
+
+func fault(kind, subject, format string, args ...any) Finding {
+	return Finding{Kind: kind, Subject: subject, Text: fmt.Sprintf(format, args...)}
+}
+
+func warning(kind, subject, format string, args ...any) Finding {
+	f := fault(kind, subject, format, args...)
+	f.Warning = true
+	return f
+}
+
+// A Broker is the part of a broker that a server uses.
+type Broker struct {
+	API    *rabbithole.Client
+	Vhost  string
+	Tier   topology.Tier
+	Topics []topology.Topic
+}
+
+// A survey is one look at a broker.
+type survey struct {
+	Broker
+	live     *topology.Live
+	want     *topology.Topology
+	operator []rabbithole.Policy
+	nodes    []rabbithole.NodeInfo
+}
+
+func (b Broker) survey() (s survey, err error) {
+	s.Broker = b
+	if s.live, err = topology.Read(b.API, b.Vhost); err != nil {
+		return s, err
+	}
+	if s.want, err = topology.Describe(b.Tier, b.Topics, s.live); err != nil {
+		return s, err
+	}
+	operator, err := b.API.ListOperatorPolicies()
+	if err != nil {
+		return s, fmt.Errorf("list the operator policies: %w", err)
+	}
+	for _, p := range operator {
+		if p.Vhost == b.Vhost {
+			s.operator = append(s.operator, rabbithole.Policy(p))
+		}
+	}
+	if s.nodes, err = b.API.ListNodes(); err != nil {
+		return s, fmt.Errorf("list the broker's nodes: %w", err)
+	}
+	return s, nil
+}
+
+// Check returns all that is wrong. It changes nothing.
+func (b Broker) Check() ([]Finding, error) {
+	s, err := b.survey()
+	if err != nil {
+		return nil, err
+	}
+	found := append(s.topologyFindings(), nodeFindings(s.nodes)...)
+	found = append(found, hostFindings(s.nodes)...)
+	if len(s.nodes) <= 1 || len(s.live.Queues) == 0 {
+		return found, nil
+	}
+	queues, err := b.API.ListQueuesIn(b.Vhost) // Only the statistics name a queue's members.
+	if err != nil {
+		return nil, fmt.Errorf("list the queues: %w", err)
+	}
+	return append(found, s.replicationFindings(queues)...), nil
+}

@@ -1,0 +1,119 @@
+package health
+
+import (
+	"slices"
+	"strings"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+
+	"github.com/metrelay/metrelay/topology"
+)
+
+func (s survey) topologyFindings() []Finding {
+	var found []Finding
+	plan := topology.Compare(s.want, s.live)
+	for _, c := range plan.Changes {
+		state := "is missing"
+		if c.Action == "update" {
+			state = "differs from what is needed"
+		}
+		subject := strings.TrimSpace(c.Name + " " + c.Detail)
+		if c.Kind != "binding" {
+			subject = c.Name
+		}
+		found = append(found, fault("topology", subject, "the %s %s %s (%s): run metctl topology apply", c.Kind, c.Name, state, c.Detail))
+	}
+	for _, conflict := range plan.Conflicts {
+		found = append(found, fault("topology", conflict, "%s", conflict))
+	}
+	for _, want := range s.want.Queues {
+		if q, exists := s.live.Queue(want.Name); exists && q.Type != topology.Stream {
+			found = append(found, s.limitFindings(q)...)
+		}
+	}
+	return append(found, s.neighbourFindings()...)
+}
+
+// setting reads a key as the broker does, an operator policy first.
+func (s survey) setting(q rabbithole.QueueInfo, key string) any {
+	if value := topology.Governing(s.operator, q).Definition[key]; value != nil {
+		return value
+	}
+	return topology.Setting(topology.Governing(s.live.Policies, q), q.Arguments, key)
+}
+
+func (s survey) limited(q rabbithole.QueueInfo) bool {
+	return s.setting(q, "max-length") != nil || s.setting(q, "max-length-bytes") != nil
+}
+
+// subscribed reports whether dispatch feeds the queue, and so can feed it later what it refuses now.
+func (s survey) subscribed(queue string) bool {
+	return slices.ContainsFunc(s.Topics, func(t topology.Topic) bool {
+		return slices.ContainsFunc(s.want.Bindings, func(b rabbithole.BindingInfo) bool {
+			return b.Source == t.Names(s.Tier).Out && b.Destination == queue
+		})
+	})
+}
+
+// limitFindings finds the settings by which a queue drops messages, other than those a subscription asked for.
+func (s survey) limitFindings(q rabbithole.QueueInfo) []Finding {
+	var found []Finding
+	if q.Type == topology.Quorum {
+		limit, set := s.setting(q, "delivery-limit").(float64)
+		if set && limit >= 0 || !set && s.live.Version.AtLeast(4, 0) {
+			found = append(found, fault("topology", q.Name+" delivery-limit",
+				"%s has a delivery limit, and discards a report whose consumer keeps failing: remove the limit (on RabbitMQ 4, set delivery-limit to -1)", q.Name))
+		}
+	}
+	asked := topology.Governing(s.want.Policies, q).Definition
+	for _, key := range []string{"message-ttl", "expires"} {
+		if s.setting(q, key) != nil && asked[key] == nil {
+			found = append(found, fault("topology", q.Name+" "+key, "%s has the setting %s, and discards reports that wait: remove it", q.Name, key))
+		}
+	}
+	switch {
+	case !s.limited(q):
+	case !s.subscribed(q.Name):
+		found = append(found, fault("topology", q.Name+" max-length", "%s has a length limit, and drops or refuses reports when full: remove it", q.Name))
+	case s.setting(q, "overflow") != "reject-publish" && s.setting(q, "overflow") != asked["overflow"]:
+		found = append(found, fault("topology", q.Name+" overflow", "%s drops its oldest report when full: set overflow to reject-publish", q.Name))
+	}
+	return found
+}
+
+// neighbourFindings finds others' queues that, once full, make the broker refuse what senders publish.
+func (s survey) neighbourFindings() []Finding {
+	var found []Finding
+	for _, b := range s.live.Bindings {
+		q, exists := s.live.Queue(b.Destination)
+		_, ours := s.want.Queue(b.Destination)
+		shared := slices.ContainsFunc(s.Topics, func(t topology.Topic) bool { return t.Names(s.Tier).Exchange == b.Source })
+		if !exists || ours || !shared {
+			continue
+		}
+		if overflow, _ := s.setting(q, "overflow").(string); s.limited(q) && strings.HasPrefix(overflow, "reject-publish") {
+			found = append(found, fault("topology", q.Name+" overflow",
+				"%s is bound to %s and refuses reports when full, which stops every sender: make it a subscription, or remove its limit", q.Name, b.Source))
+		}
+	}
+	return found
+}
+
+func (s survey) replicationFindings(queues []rabbithole.QueueInfo) []Finding {
+	var found []Finding
+	for _, q := range queues {
+		if _, ours := s.want.Queue(q.Name); !ours {
+			continue
+		}
+		mirrored := !s.live.Version.AtLeast(4, 0) && s.setting(q, "ha-mode") != nil
+		switch {
+		case q.Type == topology.Classic && !mirrored:
+			found = append(found, fault("replication", q.Name,
+				"%s is a classic queue on one node, and is lost with it: make it a quorum queue; see docs/adoption.md", q.Name))
+		case len(q.Members) > 0 && len(q.Members) < min(3, len(s.nodes)):
+			found = append(found, fault("replication", q.Name,
+				"%s is on %d of %d nodes: add members with rabbitmq-queues grow or rabbitmq-streams add_replica", q.Name, len(q.Members), len(s.nodes)))
+		}
+	}
+	return found
+}
