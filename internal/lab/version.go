@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,16 +18,20 @@ const (
 	Debian Version = "3.10"
 )
 
-// DefaultVersion is the one that LAB_RABBITMQ names, else Current if it is installed, else Debian.
-func DefaultVersion() Version {
-	if v := os.Getenv("LAB_RABBITMQ"); v != "" {
-		return Version(v)
-	}
+// Installed lists the brokers on this machine, the reference first. Without micromamba there is only Debian's.
+// It is never empty: with none installed it names Debian's, so that using it fails with the remedy.
+func Installed() []Version {
 	if _, err := Current.find(); err != nil {
-		return Debian
+		return []Version{Debian}
 	}
-	return Current
+	if _, err := Debian.find(); err != nil {
+		return []Version{Current}
+	}
+	return []Version{Current, Debian}
 }
+
+// DefaultVersion is the one that LAB_RABBITMQ names, else the first that is installed.
+func DefaultVersion() Version { return cmp.Or(Version(os.Getenv("LAB_RABBITMQ")), Installed()[0]) }
 
 // Variable is the environment variable that names a shared broker of this version: its two URLs, with a comma between.
 func (v Version) Variable() string { return "LAB_RABBITMQ_" + strings.ReplaceAll(string(v), ".", "_") }

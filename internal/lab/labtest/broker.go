@@ -68,10 +68,10 @@ func VhostOn(t testing.TB, v lab.Version) lab.Access {
 	return vhost
 }
 
-// EachVersion runs a test in parallel on a virtual host of each supported broker.
+// EachVersion runs a test in parallel on a virtual host of each installed broker.
 func EachVersion(t *testing.T, test func(t *testing.T, vhost lab.Access)) {
 	t.Helper()
-	for v := range brokers {
+	for _, v := range lab.Installed() {
 		t.Run(string(v), func(t *testing.T) {
 			t.Parallel()
 			test(t, VhostOn(t, v))

@@ -31,7 +31,7 @@ func withBrokers(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	versions := []lab.Version{lab.Current, lab.Debian}
+	versions := lab.Installed()
 	variables := make([]string, len(versions))
 	var starting errgroup.Group
 	for i, v := range versions {

@@ -1,0 +1,68 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gochecknoglobals
+    - gochecknoinits
+    - intrange
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports run one way: programs, then pipelines, then parts, then envelope.
+    depguard:
+      rules:
+        public:
+          files: ["**/envelope/*.go", "**/topology/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/metrelay/metrelay/internal, desc: other programs import this package}
+        envelope:
+          files: ["**/envelope/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/metrelay/metrelay/topology, desc: envelope stands on nothing}
+        parts:
+          files:
+            - "**/internal/{alarm,broker,bundle,catalog,command,identify,journal,ledger,management,match,quarantine,record,settings,spool,watch}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/metrelay/metrelay/internal/dispatch, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/uplink, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/web, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/server, desc: a part imports no pipeline}
+        station:
+          files:
+            - "**/station-client/*.go"
+            - "**/internal/{broker,catalog,command,identify,outbox,service,settings,spool,station,watch}/*.go"
+            - "!$test"
+          deny:
+            - {pkg: github.com/metrelay/metrelay/internal/dispatch, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/journal, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/ledger, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/server, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/uplink, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/web, desc: the agent links no server code}
+        product:
+          files: ["$all", "!$test", "!**/internal/lab/**", "!**/acceptance/**"]
+          deny:
+            - {pkg: github.com/metrelay/metrelay/internal/lab, desc: the lab is for tests}
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: _test\.go
+        linters: [gochecknoglobals]
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
