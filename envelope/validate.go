@@ -47,7 +47,7 @@ func (r *Report) Validate() error {
 			}
 		}
 	}
-	return ValidateExtra(r.Extra)
+	return validateExtra(r.Extra)
 }
 
 func (h *Header) validateHeader() error {
@@ -96,50 +96,47 @@ func notAlphanumeric(c rune) bool {
 	return (c < '0' || c > '9') && (c < 'A' || c > 'Z') && (c < 'a' || c > 'z')
 }
 
-// ValidateExtra holds headers outside the contract to [MaxName], [MaxExtra] and [MaxNesting].
-func ValidateExtra(extra amqp.Table) error {
+func validateExtra(extra amqp.Table) error {
 	if len(extra) == 0 {
 		return nil
 	}
-	size, err := fieldSize(extra, 0)
-	if err != nil {
-		return err
-	}
-	if size > MaxExtra {
-		return fmt.Errorf("the headers are too long: %d bytes, over the limit of %d", size, MaxExtra)
+	var m measure
+	m.add(extra, 0)
+	switch {
+	case m.longestName > MaxName:
+		return fmt.Errorf("a header's name is too long: %d bytes, over the limit of %d", m.longestName, MaxName)
+	case m.bytes > MaxExtra:
+		return fmt.Errorf("the headers are too long: %d bytes, over the limit of %d", m.bytes, MaxExtra)
+	case m.depth > MaxNesting:
+		return fmt.Errorf("a header is nested more than %d deep", MaxNesting)
 	}
 	return extra.Validate()
 }
 
-// fieldSize returns a little more than a header's value takes on the wire.
-func fieldSize(field any, depth int) (int, error) {
-	if depth > MaxNesting {
-		return 0, fmt.Errorf("a header is nested more than %d deep", MaxNesting)
-	}
-	size := 10
-	var members []any
+// HeaderBytes returns a little more than headers take on the wire.
+func HeaderBytes(headers amqp.Table) int {
+	var m measure
+	m.add(headers, 0)
+	return m.bytes
+}
+
+type measure struct{ bytes, depth, longestName int }
+
+func (m *measure) add(field any, depth int) {
+	m.bytes, m.depth = m.bytes+10, max(m.depth, depth)
 	switch v := field.(type) {
 	case string:
-		size += len(v)
+		m.bytes += len(v)
 	case []byte:
-		size += len(v)
+		m.bytes += len(v)
 	case []any:
-		members = v
+		for _, member := range v {
+			m.add(member, depth+1)
+		}
 	case amqp.Table:
 		for name, member := range v {
-			if len(name) > MaxName {
-				return 0, fmt.Errorf("the header name %.20q... is too long: %d bytes, over the limit of %d", name, len(name), MaxName)
-			}
-			size += len(name)
-			members = append(members, member)
+			m.bytes, m.longestName = m.bytes+len(name), max(m.longestName, len(name))
+			m.add(member, depth+1)
 		}
 	}
-	for _, member := range members {
-		n, err := fieldSize(member, depth+1)
-		if err != nil {
-			return 0, err
-		}
-		size += n
-	}
-	return size, nil
 }
