@@ -29,8 +29,6 @@ type Account struct {
 	Role     Role     `json:"role"`
 	Centre   string   `json:"centre,omitempty"`
 	Stations []string `json:"stations,omitempty"` // of a gateway or a processor
-	// A revoked account can no longer log in. What it sent before is still checked.
-	Revoked bool `json:"revoked,omitempty"`
 }
 
 // Accounts checks reports against the enrolled accounts. It never changes, so goroutines may share it.
