@@ -1,0 +1,140 @@
+package spool
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// A repair has three steps, and a crash between any two only repeats one: a note says that the file is damaged; the
+// file is set aside and a new one made; what can be read is copied over, and the old file gets its final name.
+const (
+	repairNote = "spool.repair"
+	asideFile  = "spool.damaged"
+)
+
+func (s *Spool) setAsideIfDamaged() error {
+	if _, err := os.Stat(s.path(repairNote)); err != nil {
+		return nil //nolint:nilerr // no note, no damage
+	}
+	if err := os.Rename(s.path(dbFile), s.path(asideFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w and cannot be set aside; start station-client again: %w", ErrDamaged, err)
+	}
+	return os.Remove(s.path(repairNote))
+}
+
+// salvage finds reports by their own marks and checksums, so it needs none of the damaged file's structure.
+func (s *Spool) salvage() error {
+	old := s.path(asideFile)
+	if _, err := os.Stat(old); err != nil {
+		return nil //nolint:nilerr // nothing was set aside
+	}
+	waiting := map[ID]bool{}
+	listed := readOld(old, func(t tables) error {
+		for _, queue := range t.waiting {
+			_ = queue.ForEach(func(k, _ []byte) error { waiting[idOf(k)] = true; return nil })
+		}
+		return nil
+	}) == nil
+	saved := 0
+	err := carve(old, func(items []Item) error {
+		return s.update(func(t tables) (err error) {
+			for _, it := range items {
+				state, value := t.sent, numbers(it.size, time.Now().Unix())
+				if waiting[it.ID] || !listed {
+					state = t.waiting[it.Rank]
+				}
+				if t.reports.Get(it.ID.key()) == nil {
+					saved++
+					err = errors.Join(err, t.reports.Put(it.ID.key(), encode(it)), state.Put(it.ID.key(), value),
+						t.reports.SetSequence(max(t.reports.Sequence(), uint64(it.ID))))
+				}
+			}
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	lost := "it cannot be told whether any are lost, so all are sent again, as are recent files"
+	if listed {
+		if lost, err = s.salvageFiles(old, waiting); err != nil {
+			return err
+		}
+	}
+	kept := old + time.Now().UTC().Format("-20060102150405")
+	s.Repaired = fmt.Sprintf("%v: %d reports were saved; %s; the damaged file is kept as %s", ErrDamaged, saved, lost, kept)
+	return os.Rename(old, kept)
+}
+
+// salvageFiles copies the record of files, but for those whose reports are lost, so that they are taken again.
+func (s *Spool) salvageFiles(old string, waiting map[ID]bool) (string, error) {
+	err := s.update(func(t tables) error {
+		for id := range waiting {
+			if t.isWaiting(id) {
+				delete(waiting, id)
+			}
+		}
+		// Without the folders' records the next scan is a first one, which does not send years of files again.
+		_ = readOld(old, func(from tables) error {
+			return errors.Join(from.files.ForEach(func(k, v []byte) error {
+				if waiting[fileOf("", v).Report] {
+					return nil
+				}
+				return t.files.Put(k, bytes.Clone(v))
+			}), from.folders.ForEach(func(k, v []byte) error { return t.folders.Put(k, bytes.Clone(v)) }))
+		})
+		return nil
+	})
+	return fmt.Sprintf("%d that were waiting are lost, and are taken again if their files are still in a watched folder", len(waiting)), err
+}
+
+func readOld(path string, f func(tables) error) error {
+	db, err := openFile(path, true)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }()
+	return guard(func() error { return db.View(func(tx *bolt.Tx) error { return f(tablesOf(tx)) }) })
+}
+
+// carve passes each sound record in a file to keep, a few at a time. Freed pages may give one more than once.
+func carve(path string, keep func([]Item) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	var items []Item
+	var size int64
+	for in := bufio.NewReaderSize(file, maxRecord); ; {
+		head, err := in.Peek(recordHead)
+		if errors.Is(err, io.EOF) {
+			return keep(items)
+		} else if err != nil {
+			return err
+		}
+		skip := 1
+		if string(head[:len(magic)]) == magic {
+			record, _ := in.Peek(int(min(binary.BigEndian.Uint32(head[len(magic):]), maxRecord)))
+			if it, err := decode(record); err == nil && it.Rank < ranks {
+				items, size, skip = append(items, it), size+it.size, len(record)
+			}
+		}
+		_, _ = in.Discard(skip) // those bytes have been peeked at
+		if size > 4<<20 {
+			if err := keep(items); err != nil {
+				return err
+			}
+			items, size = nil, 0
+		}
+	}
+}
