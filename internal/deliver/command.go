@@ -1,0 +1,58 @@
+package deliver
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/metrelay/metrelay/envelope"
+)
+
+const (
+	// rejectStatus is EX_DATAERR of sysexits.h.
+	rejectStatus = 65
+	// commandWait keeps the report in hand and the next within the broker's 30 minutes for an acknowledgement.
+	commandWait = 10 * time.Minute
+)
+
+// A Command runs a program for each report, with the body on standard input and the headers in REPORT_* variables.
+// No shell is involved, and no header becomes an argument.
+type Command struct {
+	Args   []string
+	Output io.Writer
+}
+
+// Batch is one, so that each report is acknowledged as soon as the program has taken it.
+func (Command) Batch() int { return 1 }
+
+// Take counts a report as taken when the program exits with 0.
+func (c Command) Take(ctx context.Context, reports []*envelope.Report) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, commandWait)
+	defer cancel()
+	r := reports[0]
+	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(r.Body), c.Output, c.Output, time.Second
+	for _, variable := range os.Environ() {
+		if !strings.HasPrefix(variable, "METRELAY_") { // These may hold the broker's password.
+			cmd.Env = append(cmd.Env, variable)
+		}
+	}
+	for _, name := range envelope.HeaderNames() {
+		cmd.Env = append(cmd.Env, "REPORT_"+strings.ToUpper(name)+"="+r.Get(name))
+	}
+	err := cmd.Run()
+	switch {
+	case err == nil || errors.Is(err, exec.ErrWaitDelay):
+		return 1, nil
+	case cmd.ProcessState.ExitCode() == rejectStatus:
+		return 0, fmt.Errorf("%w %q: %s exited with %d", errRejected, r.FileName, c.Args[0], rejectStatus)
+	default:
+		return 0, fmt.Errorf("%s failed on %q, which stays in the queue: %w", c.Args[0], r.FileName, errors.Join(err, ctx.Err()))
+	}
+}

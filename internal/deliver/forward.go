@@ -1,0 +1,47 @@
+package deliver
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/broker"
+)
+
+// A Forwarder publishes reports to another broker: to Exchange under their own keys, or straight to Queue.
+type Forwarder struct {
+	To              broker.Endpoint
+	Exchange, Queue string
+	Form            envelope.Form
+
+	conn      *broker.Conn
+	publisher *broker.Publisher
+}
+
+// Batch is the confirm window.
+func (*Forwarder) Batch() int { return 500 }
+
+// Take counts a report as taken when the other broker has routed and stored it.
+func (f *Forwarder) Take(ctx context.Context, reports []*envelope.Report) (taken int, err error) {
+	if f.conn == nil || f.conn.Err() != nil {
+		if f.conn, err = f.To.Dial(ctx); err != nil {
+			return 0, err
+		}
+		if f.publisher, err = f.conn.Publisher(f.Batch()); err != nil {
+			f.conn.Close()
+			return 0, err
+		}
+		reports = reports[:1] // If this is the one that was refused, the others are not repeated at every attempt.
+	}
+	messages := make([]broker.Message, len(reports))
+	for i, r := range reports {
+		messages[i] = broker.Message{Exchange: f.Exchange, Key: cmp.Or(f.Queue, r.Key), Publishing: r.Publishing(f.Form)}
+	}
+	for i, confirm := range f.publisher.Publish(messages...) {
+		if err := confirm.Wait(); err != nil {
+			f.conn.Close()
+			return i, err
+		}
+	}
+	return len(reports), nil
+}
