@@ -96,19 +96,3 @@ func (t *Topology) subscriptions(tier Tier, n Names, live *Live) ([]Subscription
 	}
 	return list, addRecord(t, n, seededKind, seededName, true)
 }
-
-// AddSubscription adds a subscription's queue, binding and policy, but not its record.
-func (t *Topology) AddSubscription(n Names, s Subscription, live *Live) {
-	if s.Exchange != "" {
-		t.bind(n.Out, "exchange", s.Exchange, s.Name)
-		return
-	}
-	definition := live.consumedPolicy(t.addConsumed(live, s.Queue))
-	// Should anyone limit the queue's length, it refuses a report rather than drop its oldest.
-	definition["overflow"] = "reject-publish"
-	t.bind(n.Out, "queue", s.Queue, s.Name)
-	t.addPolicy(n, "to-"+s.Name, "queues", priorityQueue, Exactly(s.Queue), definition)
-}
-
-// SubscriptionPolicy is the name of the policy on a subscription's queue.
-func (n Names) SubscriptionPolicy(subscription string) string { return n.policy("to-" + subscription) }

@@ -1,5 +1,11 @@
 package topology
 
+import (
+	"time"
+
+	"github.com/metrelay/metrelay/internal/settings"
+)
+
 // SubscriptionKind is the kind of record that holds a Subscription, under the subscription's name.
 const SubscriptionKind = "subscription"
 
@@ -10,4 +16,49 @@ type Subscription struct {
 	Form     string `json:"form"`             // raw or cts2
 	Queue    string `json:"queue,omitempty"`
 	Exchange string `json:"exchange,omitempty"`
+
+	// With MaxAge or MaxLength the subscription is best effort: its queue drops what is older or beyond.
+	MaxAge    settings.Duration `json:"max_age,omitempty"`
+	MaxLength int               `json:"max_length,omitempty"`
+	// UrgentFirst lets urgent reports pass those that wait in the queue.
+	UrgentFirst bool `json:"urgent_first,omitempty"`
+	// Deadline is the time from a report's SendTime within which it should be in the queue. It is only measured.
+	Deadline settings.Duration `json:"deadline,omitempty"`
+	// From is a past time since which the subscriber is also owed the journal's reports.
+	From time.Time `json:"from,omitzero"`
+
+	// Remote, in a province, asks for other provinces' reports as well.
+	Remote bool `json:"remote,omitempty"`
+	// Province, at the national centre, makes Name a province's centre and Filter what it may have.
+	// It gets, in bundles, the part of that which it asks for.
+	Province bool `json:"province,omitempty"`
 }
+
+// BestEffort reports whether the subscriber would rather lose reports than get them late.
+func (s Subscription) BestEffort() bool { return s.MaxAge > 0 || s.MaxLength > 0 }
+
+// AddSubscription adds a subscription's queue, binding and policy, but not its record.
+func (t *Topology) AddSubscription(n Names, s Subscription, live *Live) {
+	if s.Exchange != "" {
+		t.bind(n.Out, "exchange", s.Exchange, s.Name)
+		return
+	}
+	t.bind(n.Out, "queue", s.Queue, s.Name)
+	if s.Province { // The policy for slow links covers its queue.
+		t.addQueue(s.Queue, Quorum)
+		return
+	}
+	definition := live.consumedPolicy(t.addConsumed(live, s.Queue))
+	// Should anyone else limit the queue's length, it refuses a report rather than drop its oldest.
+	definition["overflow"] = "reject-publish"
+	if s.MaxLength > 0 {
+		definition["max-length"], definition["overflow"] = s.MaxLength, "drop-head"
+	}
+	if s.MaxAge > 0 {
+		definition["message-ttl"] = time.Duration(s.MaxAge).Milliseconds()
+	}
+	t.addPolicy(n, "to-"+s.Name, "queues", priorityQueue, Exactly(s.Queue), definition)
+}
+
+// SubscriptionPolicy is the name of the policy on a subscription's queue.
+func (n Names) SubscriptionPolicy(subscription string) string { return n.policy("to-" + subscription) }
