@@ -1,0 +1,182 @@
+package ledger
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/metrelay/metrelay/internal/journal"
+)
+
+const (
+	hourSeconds = 60 * 60
+	daySeconds  = 24 * hourSeconds
+	// commitEvery bounds a batch, in reports; a chunk counts as one too.
+	commitEvery = 16_000
+)
+
+func floor(unix, step int64) int64 { return unix - (unix%step+step)%step }
+
+// progress is committed with each batch, so that every entry is counted exactly once.
+type progress struct {
+	// Rules is what the cells were judged by.
+	Rules string `json:"rules"`
+	// The entries from the offset Low to Head are indexed. Since is the time of the first, and Done is set when
+	// there is none before it to read.
+	Head  journal.Position `json:"head"`
+	Low   int64            `json:"low"`
+	Since time.Time        `json:"since"`
+	Done  bool             `json:"done"`
+	// The entries from PartStart up to PartNext are indexed too, while a rebuild reads the part before Low.
+	PartStart journal.Position `json:"part_start"`
+	PartNext  int64            `json:"part_next"`
+
+	Serial uint64  `json:"serial"` // of the last postings
+	Days   []int64 `json:"days"`   // that have postings
+	// Hours holds, for each observation hour with identities, when the first and the last of them came.
+	Hours map[int64][2]int64 `json:"hours"`
+}
+
+// index is an open database, and what is kept of it in memory.
+type index struct {
+	*store
+	options *Options
+	state   atomic.Pointer[State]
+
+	mu          sync.Mutex
+	progress    progress
+	verified    bool // the journal was seen to hold Head
+	following   bool
+	pending     pending
+	codes       map[string]*code
+	seriesCount int
+	published   map[string][]Series
+	agents      agents
+	total       Tick
+	opened      int64
+	changed     map[int64]int64 // by day
+}
+
+// pending is what the next commit writes.
+type pending struct {
+	size       int
+	identities [][identityKeyBytes]byte
+	cells      map[chunk]Cells
+	series     map[seriesID]bool
+	agents     map[string]bool
+	ticks      map[int64]*Tick
+	postings   map[int64]*postingLists
+}
+
+func newPending() pending {
+	return pending{
+		cells: map[chunk]Cells{}, series: map[seriesID]bool{}, agents: map[string]bool{},
+		ticks: map[int64]*Tick{}, postings: map[int64]*postingLists{},
+	}
+}
+
+func openIndex(o *Options, fresh bool) (*index, error) {
+	s, err := openStore(o.Dir, fresh, o.Log)
+	if err != nil {
+		return nil, err
+	}
+	x := &index{
+		store: s, options: o, progress: progress{Rules: rules(o), Hours: map[int64][2]int64{}}, pending: newPending(),
+		codes: scheduledCodes(o.Catalog), published: map[string][]Series{}, agents: agents{},
+		opened: time.Now().UnixNano(), changed: map[int64]int64{},
+	}
+	load := func(value []byte) error { return json.Unmarshal(value, &x.progress) }
+	err = errors.Join(x.get([]byte{keyProgress}, load), x.loadSeries(), x.loadAgents())
+	if err == nil && x.progress.Rules != rules(o) {
+		err = errors.New("it was counted by other schedules")
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%w: %w", errDamaged, err), s.close())
+	}
+	x.announce()
+	return x, nil
+}
+
+func rules(o *Options) string {
+	var lines []string
+	for _, c := range scheduledCodes(o.Catalog) {
+		lines = append(lines, fmt.Sprint(c.Code, c.Every, c.Offset, c.Deadline))
+	}
+	slices.Sort(lines)
+	return fmt.Sprint(o.National, NameTerm(fmt.Sprint(lines)))
+}
+
+func (x *index) announce() {
+	p := &x.progress
+	x.state.Store(&State{Head: p.Head, Since: p.Since, Whole: p.Done && p.Low == 0, Following: x.following, Rebuilding: !p.Done})
+}
+
+// commit writes all that is pending as one batch. After a failure, memory is ahead of the database, so the index counts as damaged.
+func (x *index) commit() error {
+	if x.pending.size > 0 {
+		b := x.NewBatch()
+		err := x.fill(b)
+		if err == nil {
+			err = b.Commit(pebble.NoSync)
+		}
+		if err = errors.Join(err, b.Close()); err != nil {
+			x.damaged.Store(true)
+			return fmt.Errorf("%w: %w", errDamaged, err)
+		}
+		identities := x.pending.identities[:0]
+		x.pending = newPending()
+		x.pending.identities = identities
+	}
+	x.announce()
+	return nil
+}
+
+func (x *index) fill(b *pebble.Batch) (err error) {
+	set := func(key, value []byte) { _ = b.Set(key, value, nil) } // Only an indexed batch can fail.
+	setJSON := func(key []byte, value any) {
+		text, failure := json.Marshal(value)
+		set(key, text)
+		err = errors.Join(err, failure)
+	}
+	p := &x.pending
+	// The memtable takes keys in order several times faster.
+	slices.SortFunc(p.identities, func(a, b [identityKeyBytes]byte) int { return slices.Compare(a[:], b[:]) })
+	for i := range p.identities {
+		set(p.identities[i][:], nil)
+	}
+	now := time.Now().UnixNano()
+	for c, cells := range p.cells {
+		set(cellsKey(c.code.Code, c.slot, c.number), cells)
+		x.changed[floor(c.slot, daySeconds)] = now
+	}
+	for id := range p.series {
+		setJSON(id.key(), id.code.series[id.number])
+		delete(x.published, id.code.Code)
+	}
+	for sender := range p.agents {
+		setJSON(agentKey(sender), x.agents[sender])
+	}
+	for at, tick := range p.ticks {
+		err = errors.Join(err, x.get(tickKey(at), tick.addEncoded))
+		set(tickKey(at), tick.encode())
+	}
+	x.progress.Serial++
+	for day, lists := range p.postings {
+		if !slices.Contains(x.progress.Days, day) {
+			x.progress.Days = append(x.progress.Days, day)
+		}
+		for bucket, list := range lists {
+			if len(list) > 0 {
+				set(postingsKey(day, byte(bucket), x.progress.Serial), list)
+			}
+		}
+	}
+	setJSON([]byte{keyProgress}, &x.progress)
+	return err
+}

@@ -1,0 +1,79 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"hash/fnv"
+	"slices"
+	"time"
+)
+
+// A Term is something by which a report is looked up. A key for each term would triple the cost of a report,
+// so a commit writes its terms in at most 256 lists, by their first byte, and a search reads one list in 256.
+type Term uint64
+
+// postingBytes holds 40 bits of a term and 48 of a journal offset.
+const postingBytes = 11
+
+// NameTerm finds a report by its UUID or its file's name, in any letter case.
+func NameTerm(name string) Term {
+	var buf [128]byte
+	lower := append(buf[:0], name...)
+	for i, c := range lower {
+		if 'A' <= c && c <= 'Z' {
+			lower[i] = c + 'a' - 'A'
+		}
+	}
+	h := fnv.New64a()
+	h.Write(lower)
+	return Term(h.Sum64())
+}
+
+// SourceTerm finds a source's reports by the minute of their observation.
+func SourceTerm(source string, observed time.Time) Term {
+	return NameTerm(source) + Term(floor(observed.Unix(), 60))
+}
+
+// posting mixes the term, so that every byte depends on all of it.
+func (t Term) posting(offset int64) (bucket byte, p [postingBytes]byte) {
+	h := uint64(t^t>>32) * 0x9e3779b97f4a7c15
+	binary.BigEndian.PutUint64(p[3:], uint64(offset))
+	binary.BigEndian.PutUint32(p[:], uint32(h>>24))
+	p[4] = byte(h >> 16)
+	return byte(h >> 56), p
+}
+
+type postingLists [256][]byte
+
+func (lists *postingLists) add(t Term, offset int64) {
+	bucket, p := t.posting(offset)
+	lists[bucket] = append(lists[bucket], p[:]...)
+}
+
+func postingsKey(day int64, bucket byte, serial uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(timeKey([]byte{keyPostings}, day), bucket), serial)
+}
+
+// Find returns, in order, the offsets of the journal's entries that may hold a term. Rarely, one does not.
+func (l *Ledger) Find(t Term) (offsets []int64, err error) {
+	bucket, want := t.posting(0)
+	collect := func(_, list []byte) error {
+		for ; len(list) >= postingBytes; list = list[postingBytes:] {
+			if [5]byte(list) == [5]byte(want[:]) {
+				offsets = append(offsets, int64(binary.BigEndian.Uint64(list[3:])&(1<<48-1)))
+			}
+		}
+		return nil
+	}
+	var days []int64
+	l.locked(func(x *index) { days = slices.Clone(x.progress.Days) })
+	err = l.view(func(x *index) error {
+		for _, day := range days {
+			if err := x.scan(postingsKey(day, bucket, 0), postingsKey(day, bucket, 1<<63), collect); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	slices.Sort(offsets)
+	return slices.Compact(offsets), err
+}

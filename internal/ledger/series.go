@@ -1,0 +1,129 @@
+package ledger
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/catalog"
+)
+
+const (
+	// maxSeries and maxName bound the memory that senders can claim by inventing stations.
+	maxSeries = 500_000
+	maxName   = 64
+)
+
+// A Series is one source's reports of one scheduled code. Its number is its place among the code's series.
+type Series struct {
+	// Source is the station, or the sender of files that cover many. It is empty where a number is free.
+	Source string `json:"source"`
+	Sender string `json:"sender"`
+	Centre string `json:"centre"`
+	Many   bool   `json:"many,omitempty"`
+	// First is the earliest scheduled time that was answered, or 0 if all went to quarantine.
+	First int64 `json:"first"`
+	// LastDay is the start of the latest day with a report.
+	LastDay int64 `json:"last"`
+}
+
+type code struct {
+	catalog.Entry
+	series  []Series
+	numbers map[string]int
+	free    []int
+}
+
+type seriesID struct {
+	code   *code
+	number int
+}
+
+func (id seriesID) key() []byte {
+	return binary.BigEndian.AppendUint32(codeKey(keySeries, id.code.Code), uint32(id.number))
+}
+
+func scheduledCodes(c *catalog.Catalog) map[string]*code {
+	codes := map[string]*code{}
+	for _, e := range c.Entries() {
+		if e.Every > 0 {
+			codes[e.Code] = &code{Entry: e, numbers: map[string]int{}}
+		}
+	}
+	return codes
+}
+
+func (x *index) loadSeries() error {
+	for _, c := range x.codes {
+		err := x.scan(seriesID{c, 0}.key(), seriesID{c, maxSeries}.key(), func(_, value []byte) error {
+			var s Series
+			err := json.Unmarshal(value, &s)
+			if s.Source == "" {
+				c.free = append(c.free, len(c.series))
+			} else {
+				c.numbers[s.Source] = len(c.series)
+			}
+			c.series = append(c.series, s)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		x.seriesCount += len(c.series)
+	}
+	return nil
+}
+
+// enter returns the number of a report's series, which it makes or brings up to date.
+func (x *index) enter(c *code, h *envelope.Header, slot int64, arrived bool) (int, bool) {
+	source := h.Source()
+	n, known := c.numbers[source]
+	switch {
+	case known:
+	case source == "" || max(len(source), len(h.Sender), len(h.Centre)) > maxName:
+		return 0, false
+	case len(c.free) > 0:
+		n, c.free = c.free[0], c.free[1:]
+	case x.seriesCount < maxSeries:
+		n, c.series = len(c.series), append(c.series, Series{})
+		x.seriesCount++
+	default:
+		return 0, false
+	}
+	s := c.series[n]
+	if !known {
+		s.Source = strings.Clone(source) // A header may be a slice of its whole bundle.
+		c.numbers[s.Source] = n
+	}
+	if day := floor(slot, daySeconds); !known || arrived && (day > s.LastDay || s.First == 0) {
+		s.LastDay, s.Many, s.Centre, s.Sender = max(day, s.LastDay), h.Station == "", strings.Clone(h.Centre), s.Source
+		if h.Sender != source {
+			s.Sender = strings.Clone(h.Sender)
+		}
+	}
+	if arrived && (s.First == 0 || slot < s.First) {
+		s.First = slot
+	}
+	if s != c.series[n] {
+		c.series[n], x.pending.series[seriesID{c, n}] = s, true
+	}
+	return n, true
+}
+
+// Series returns the series of each code that has any. It gives the same slices, which
+// must not be changed, until a series changes.
+func (l *Ledger) Series() (all map[string][]Series) {
+	l.locked(func(x *index) {
+		all = map[string][]Series{}
+		for name, c := range x.codes {
+			if x.published[name] == nil && len(c.series) > 0 {
+				x.published[name] = slices.Clone(c.series)
+			}
+		}
+		maps.Copy(all, x.published)
+	})
+	return all
+}
