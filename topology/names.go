@@ -27,11 +27,12 @@ func ParseTier(name string) (Tier, error) {
 	return "", fmt.Errorf("tier %q is unknown: use %s or %s", name, Province, National)
 }
 
-// The binding keys of the three kinds of message.
+// The binding keys of the kinds of message.
 const (
 	ReportKeys    = "R.#"
 	HeartbeatKeys = "H.#"
 	BundleKeys    = "B.#"
+	WishKeys      = "W.#"
 )
 
 // DefaultTopic is served when the settings name no other.
@@ -64,6 +65,7 @@ type Names struct {
 	Uplink     string `toml:"uplink" help:"the queue that the uplink reads (Q.OBS.TO.BABJ)"`
 	Processor  string `toml:"processor" help:"the queue that a processor such as MDOS reads (Q.OBS.TO.Server)"`
 	Remote     string `toml:"remote" help:"the queue of bundles from other provinces (Q.OBS.FROM.BABJ)"`
+	Wishes     string `toml:"wishes" help:"the national queue of what provinces ask to be sent (Q.OBS.WISHES)"`
 	Quarantine string `toml:"quarantine" help:"the queue of what could not be understood (Q.OBS.QUARANTINE)"`
 	Lease      string `toml:"lease" help:"the queue that picks the active server (Q.OBS.LEASE)"`
 	Journal    string `toml:"journal" help:"the stream of all that passed (S.OBS.JOURNAL)"`
@@ -113,6 +115,7 @@ func (t Topic) Names(tier Tier) Names {
 		n.Bundles = cmp.Or(own.Bundles, x+".BUNDLES")
 		n.Unrouted = cmp.Or(own.Unrouted, x+".UNROUTED")
 		n.Intake = cmp.Or(own.Intake, q+".INGEST")
+		n.Wishes = cmp.Or(own.Wishes, q+".WISHES")
 		n.DownPrefix = cmp.Or(own.DownPrefix, q+".DOWN.")
 		return n
 	}
