@@ -13,12 +13,12 @@ const renewEvery = 5 * time.Minute
 
 // Lead waits until this process is the one active consumer of a lease queue,
 // and then runs work. Its context ends when the lease is lost, and the lease is
-// kept until it returns.
+// kept until it returns. waiting is called once this process is in line.
 //
 // The broker announces no promotion, so the queue always holds a token. The
 // leader leaves the newest unacknowledged; when its connection ends or falls
 // silent, the broker hands that token to a standby.
-func (e Endpoint) Lead(ctx context.Context, queue string, work func(context.Context) error) error {
+func (e Endpoint) Lead(ctx context.Context, queue string, waiting func(), work func(context.Context) error) error {
 	held, release := Grace(ctx, time.Minute)
 	defer release()
 	tokens, err := e.Consume(held, Subscription{Queue: queue, Prefetch: 64})
@@ -28,6 +28,7 @@ func (e Endpoint) Lead(ctx context.Context, queue string, work func(context.Cont
 	defer tokens.Close()
 	go e.addTokens(held, queue)
 
+	waiting()
 	first, err := tokens.Next(ctx, 1)
 	if err != nil {
 		return err

@@ -104,6 +104,9 @@ func (c *Conn) Publisher(window int) (*Publisher, error) {
 // Close ends the publisher; what is unconfirmed fails.
 func (p *Publisher) Close() { _ = p.ch.Close() }
 
+// Err says why the publisher is dead, and is nil while it lives.
+func (p *Publisher) Err() error { return context.Cause(p.life) }
+
 // Send publishes one message and waits for its confirm.
 func (p *Publisher) Send(msg Message) error { return p.Publish(msg)[0].Wait() }
 

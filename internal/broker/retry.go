@@ -65,14 +65,3 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
-
-// Grace returns a context that ends d after ctx does. A session dials with it,
-// so that once told to stop it can still settle what it has in flight.
-func Grace(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	grace, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	release := context.AfterFunc(ctx, func() { time.AfterFunc(d, cancel) })
-	return grace, func() {
-		release()
-		cancel()
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -66,18 +67,26 @@ func headerSize(r *envelope.Report) int {
 	return size - len(r.SHA256) // It is not always packed.
 }
 
-// Fit returns how many of the first reports make a bundle of at most limit: at least one.
-func Fit(reports []*envelope.Report, limit int) int {
-	size := 0
-	for i, r := range reports {
-		if size += Size(r); size > limit {
-			return max(i, 1)
+// Split cuts reports, in order, into runs that each fit one bundle.
+func Split(reports []*envelope.Report) iter.Seq[[]*envelope.Report] {
+	return func(yield func([]*envelope.Report) bool) {
+		start, size := 0, 0
+		for i, r := range reports {
+			n := Size(r)
+			if size += n; size > MaxSize && i > start {
+				if !yield(reports[start:i]) {
+					return
+				}
+				start, size = i, n
+			}
+		}
+		if start < len(reports) {
+			yield(reports[start:])
 		}
 	}
-	return len(reports)
 }
 
-// Pack packs valid reports that [Fit] within [MaxSize].
+// Pack packs valid reports that fit one bundle; see [Split].
 func Pack(centre string, reports []*envelope.Report, packing Packing) []byte {
 	var w columnWriter
 	w.write(reports, packing != ForLink)

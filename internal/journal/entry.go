@@ -94,6 +94,13 @@ func NewEntry(kind Kind, reports ...*envelope.Report) *Entry {
 	return e
 }
 
+// NewRejections returns a Quarantined entry.
+func NewRejections(rejections []Rejection) *Entry {
+	e := NewEntry(Quarantined)
+	e.Rejections = rejections
+	return e
+}
+
 // Reports returns the reports of a Delivered entry, and none for another kind.
 func (e *Entry) Reports() ([]*envelope.Report, error) {
 	if e.Kind != Delivered {

@@ -90,7 +90,7 @@ func (q Quarantine) itemOf(d *amqp.Delivery) *Item {
 		Exchange: d.Exchange, Key: d.RoutingKey, Header: headerOf(d), Size: len(d.Body), Message: copyOf(d),
 	}
 	item.Time, _ = time.Parse(time.RFC3339, header(timeHeader))
-	if item.ID == "" {
+	if uuid.Validate(item.ID) != nil { // The ID names a file in an export.
 		item.ID = uuid.NewSHA1(uuid.NameSpaceOID, append([]byte(d.RoutingKey+d.MessageId), d.Body...)).String()
 		item.Reason = fmt.Sprintf("no queue was bound to %s for the key %s", d.Exchange, d.RoutingKey)
 		if d.Exchange == "" {

@@ -5,12 +5,13 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
+	"strings"
 )
 
 // TLS is the client's side of amqps:// and https:// addresses. A server's name
 // is always verified.
 type TLS struct {
-	CA   string `toml:"ca,omitempty" help:"PEM file of the authority to trust, in place of the system's"`
+	CA   string `toml:"ca,omitempty" help:"PEM file, or PEM text, of the authority to trust in place of the system's"`
 	Cert string `toml:"cert,omitempty" help:"PEM file of a client certificate, where the server asks for one"`
 	Key  string `toml:"key,omitempty" help:"PEM file of that certificate's key"`
 }
@@ -35,15 +36,18 @@ func (t TLS) Client() (*tls.Config, error) {
 	return config, nil
 }
 
-// ReadAuthority reads a PEM file of certificates to trust.
-func ReadAuthority(path string) (*x509.CertPool, error) {
-	pem, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("read the certificate authority: %w", err)
+// ReadAuthority reads the certificates to trust from a PEM file, or from PEM text given in place of its name.
+func ReadAuthority(setting string) (*x509.CertPool, error) {
+	pem := []byte(setting)
+	if !strings.HasPrefix(strings.TrimSpace(setting), "-----BEGIN") {
+		var err error
+		if pem, err = os.ReadFile(setting); err != nil {
+			return nil, fmt.Errorf("read the certificate authority: %w", err)
+		}
 	}
 	pool := x509.NewCertPool()
 	if !pool.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+		return nil, fmt.Errorf("the certificate authority %.60q holds no PEM certificate", setting)
 	}
 	return pool, nil
 }

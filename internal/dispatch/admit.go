@@ -1,0 +1,199 @@
+package dispatch
+
+import (
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/bundle"
+	"github.com/metrelay/metrelay/internal/intake"
+	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/quarantine"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// batchSize keeps a batch well within one bundle, and a few of them within workingSize.
+const batchSize = bundle.MaxSize / 2
+
+// A batch is what one entry of the journal will hold.
+type batch struct {
+	number     int
+	size       int
+	deliveries []*amqp.Delivery // those whose last report is in this batch
+
+	reports    []*envelope.Report
+	bundled    journal.Subset // the reports that came in bundles
+	repeats    []*envelope.Report
+	heartbeats []*envelope.Heartbeat
+	rejects    []broker.Message
+	rejections []journal.Rejection
+
+	entry    *journal.Entry
+	copies   []copies
+	confirms []*broker.Confirm // of what must succeed: quarantine, then the journal
+}
+
+// An admission sorts deliveries into batches, and hands each full one on.
+type admission struct {
+	*session
+	gate   intake.Gate
+	now    string
+	batch  *batch
+	handOn func(*batch) error
+}
+
+// admitAndRoute takes deliveries until the session stops.
+func (s *session) admitAndRoute(published chan<- *batch) error {
+	defer close(published)
+	a := admission{session: s, batch: &batch{number: 1}, gate: intake.Gate{Catalog: s.Catalog}}
+	a.handOn = func(b *batch) error {
+		if err := s.working.Acquire(s.Open, b.weight()); err != nil {
+			return err
+		}
+		if err := s.route(b); err != nil {
+			return err
+		}
+		return s.pass(published, b)
+	}
+	for {
+		deliveries, err := s.consumer.Next(s.Taking, prefetch)
+		if s.Taking.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if a.gate.Accounts, err = s.accounts(); err != nil {
+			return err
+		}
+		for _, d := range deliveries {
+			if s.Taking.Err() != nil {
+				break
+			}
+			if err := a.admit(d); err != nil {
+				return err
+			}
+			a.batch.deliveries = append(a.batch.deliveries, d)
+		}
+		if err := a.flush(); err != nil {
+			return err
+		}
+	}
+}
+
+func (b *batch) weight() int64 { return int64(min(b.size, workingSize)) }
+
+func (a *admission) flush() error {
+	full := a.batch
+	a.batch, a.now = &batch{number: full.number + 1}, ""
+	return a.handOn(full)
+}
+
+func (a *admission) admit(d *amqp.Delivery) error {
+	quarantine.Restore(d)
+	q := quarantine.Quarantine{Queue: a.Names.Quarantine, From: a.Names.Intake}
+	switch {
+	case envelope.IsHeartbeatKey(d.RoutingKey):
+		heartbeat, err := envelope.HeartbeatFromDelivery(d)
+		if err != nil {
+			return a.reject(q.Reject(d, err))
+		}
+		a.batch.heartbeats = append(a.batch.heartbeats, heartbeat)
+		return nil
+	case bundle.IsKey(d.RoutingKey):
+		b, err := a.gate.Bundle(d)
+		if err != nil {
+			return a.reject(q.Reject(d, err))
+		}
+		for _, r := range b.Reports {
+			if reason := a.gate.Bundled(b, r); reason != nil {
+				err = a.reject(q.RejectReport(r, reason))
+			} else {
+				err = a.add(r, bundled)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	default:
+		r, err := a.gate.Report(d)
+		if err != nil {
+			return a.reject(q.Reject(d, err))
+		}
+		if _, ours := d.Headers[broker.CopyHeader]; ours {
+			return a.add(r, echoed)
+		}
+		return a.add(r, single)
+	}
+}
+
+// arrival is how a report came.
+type arrival int
+
+const (
+	single arrival = iota
+	bundled
+	// echoed is a copy of our own, from a subscription that feeds the topic's exchange. It counts as no repeat.
+	echoed
+)
+
+func (a *admission) add(r *envelope.Report, came arrival) error {
+	repeat := !a.recent.add(r.Identity()) || a.Ledger.Seen(r)
+	if repeat && came == echoed {
+		return nil
+	}
+	a.stamp(r)
+	if err := a.makeRoom(bundle.Size(r)); err != nil {
+		return err
+	}
+	b := a.batch
+	if repeat {
+		b.repeats = append(b.repeats, r)
+		return nil
+	}
+	if came == bundled {
+		b.bundled = b.bundled.With(len(b.reports))
+	}
+	b.reports = append(b.reports, r)
+	return nil
+}
+
+func (a *admission) stamp(r *envelope.Report) {
+	if a.now == "" {
+		a.now = envelope.FormatStamp(time.Now())
+	}
+	if a.Tier == topology.National {
+		r.IngestTime = a.now
+	} else {
+		r.RelayTime = a.now
+	}
+}
+
+func (a *admission) reject(msg broker.Message, rejection journal.Rejection) error {
+	if err := a.makeRoom(len(msg.Body)); err != nil {
+		return err
+	}
+	a.batch.rejects, a.batch.rejections = append(a.batch.rejects, msg), append(a.batch.rejections, rejection)
+	return nil
+}
+
+func (a *admission) makeRoom(size int) (err error) {
+	if a.batch.size > 0 && a.batch.size+size > batchSize {
+		err = a.flush()
+	}
+	a.batch.size += size
+	return err
+}
+
+// pass hands a batch to the next step, unless the session is over.
+func (s *session) pass(next chan<- *batch, b *batch) error {
+	select {
+	case next <- b:
+		return nil
+	case <-s.Open.Done():
+		return s.Open.Err()
+	}
+}

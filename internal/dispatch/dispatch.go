@@ -1,0 +1,133 @@
+// Package dispatch passes a topic's reports to its subscribers. Both servers run it.
+//
+// A report takes these steps, in batches, with several batches under way:
+//
+//  1. admit.go: unpack, validate, drop repeats.
+//  2. route.go: match the subscriptions and publish a copy for each.
+//  3. settle.go: await the confirms, append the batch to the journal, await that confirm, ack.
+//
+// A copy that a subscriber's queue refuses is noted in the journal as owed
+// (debts.go), and delivered from there later (catchup.go).
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/alarm"
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/catalog"
+	"github.com/metrelay/metrelay/internal/intake"
+	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/match"
+	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/topology"
+)
+
+const (
+	// prefetch is the most messages that are taken and not yet acked.
+	prefetch = 2000
+	// window is the most copies that are published and not yet confirmed.
+	window = 4000
+	// workingSize bounds the unpacked reports under way, and so what a crash can repeat.
+	workingSize = 2 << 20
+	// ledgerWait bounds how long a start waits to learn of repeats; past it, reports come first.
+	ledgerWait = 5 * time.Second
+	// stopWait bounds how long a clean stop waits for what is under way.
+	stopWait = 10 * time.Second
+)
+
+// A Ledger remembers what the journal holds.
+type Ledger interface {
+	// Seen reports whether the journal holds the same report. In doubt it says no.
+	Seen(*envelope.Report) bool
+	// Wait returns once the journal is indexed up to a position, or ctx ends.
+	Wait(context.Context, journal.Position) error
+}
+
+// A Dispatcher serves one topic.
+type Dispatcher struct {
+	Tier     topology.Tier
+	Names    topology.Names
+	Endpoint broker.Endpoint
+	Records  *record.View
+	Ledger   Ledger
+	Catalog  *catalog.Catalog
+	// Stations gives filters the attributes of the station list; it may be nil.
+	Stations match.Lookup
+	Alarms   *alarm.Set
+	Log      zerolog.Logger
+}
+
+// A session is a Dispatcher with its connections.
+type session struct {
+	*Dispatcher
+	*broker.Session
+	journal     journal.Journal
+	accounts    func() (*topology.Accounts, error)
+	subscribers func() (*subscribers, error)
+
+	consumer *broker.Consumer
+	outlets  *outlets
+	recent   *recent
+	debts    *debts
+	working  *semaphore.Weighted
+}
+
+// Run dispatches until ctx ends, and then settles what is under way. It must
+// hold the topic's lease. It fails only for what no retry can mend.
+func (d *Dispatcher) Run(ctx context.Context) error {
+	base := session{
+		Dispatcher:  d,
+		journal:     journal.Journal{Endpoint: d.Endpoint, Stream: d.Names.Journal},
+		accounts:    record.Derive(d.Records, topology.AccountKind, topology.NewAccounts),
+		subscribers: record.Derive(d.Records, topology.SubscriptionKind, d.newSubscribers),
+	}
+	return broker.Retry(ctx, d.Log, func(ctx context.Context) error {
+		s := base
+		s.Session = broker.NewSession(ctx, stopWait)
+		return s.Session.Run(s.start)
+	})
+}
+
+func (s *session) start() (err error) {
+	queue := intake.Queue{Endpoint: s.Endpoint, API: s.Records.Store.API, Name: s.Names.Intake, Setting: "intake"}
+	if s.consumer, _, err = queue.Open(s.Session, broker.Subscription{Prefetch: prefetch}); err != nil {
+		return err
+	}
+	if s.outlets, err = s.openOutlets(s.Session); err != nil {
+		return err
+	}
+	if err := s.resume(); err != nil {
+		return err
+	}
+	s.Log.Info().Msgf("dispatching from %s", s.Names.Intake)
+
+	published, journalled := make(chan *batch, 16), make(chan *batch, 16)
+	s.Go(func() error { return s.admitAndRoute(published) })
+	s.Go(func() error { return s.writeJournal(published, journalled) })
+	s.Go(func() error { return s.acknowledge(journalled) })
+	return nil
+}
+
+// resume picks up where the last session, here or on another machine, left the journal.
+func (s *session) resume() error {
+	end, err := s.journal.Mark(s.Taking)
+	if err != nil {
+		return err
+	}
+	wait, cancel := context.WithTimeout(s.Taking, ledgerWait)
+	defer cancel()
+	if s.Ledger.Wait(wait, end) != nil && s.Taking.Err() == nil {
+		s.Log.Warn().Msg("the ledger is still reading the journal; until it is done, a repeat may be delivered")
+	}
+	s.recent, s.working = newRecent(), semaphore.NewWeighted(workingSize)
+	s.debts = newDebts(s.journal, s.Records.Store, func(name string, from position) {
+		s.Go(func() error { return s.catchUp(name, from) })
+	})
+	return s.debts.resume(end)
+}

@@ -1,0 +1,75 @@
+package dispatch
+
+import (
+	"errors"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// outlets publish copies to subscribers. Each copy is a publish of its own, so
+// that a refusal or a missing queue names its subscriber.
+type outlets struct {
+	conn   *broker.Conn
+	out    string
+	shared *broker.Publisher
+	// own is for the journal and quarantine, whose confirms need not wait behind a window of copies.
+	own *broker.Publisher
+	// byExchange has a channel for each target exchange, since a missing one closes it.
+	byExchange map[string]*broker.Publisher
+}
+
+func (d *Dispatcher) openOutlets(session *broker.Session) (*outlets, error) {
+	conn, err := session.Dial(d.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	o := &outlets{conn: conn, out: d.Names.Out, byExchange: map[string]*broker.Publisher{}}
+	if o.shared, err = conn.Publisher(window); err != nil {
+		return nil, err
+	}
+	o.own, err = conn.Publisher(window)
+	return o, err
+}
+
+// publish is for one goroutine at a time.
+func (o *outlets) publish(to topology.Subscription, reports []*envelope.Report, places []int) (_ []*broker.Confirm, err error) {
+	msgs := make([]broker.Message, len(places))
+	for i, place := range places {
+		r := reports[place]
+		msgs[i] = broker.Message{Exchange: to.Exchange, Key: r.Key, Publishing: r.Publishing(envelope.Form(to.Form))}
+		msgs[i].Headers[broker.CopyHeader] = to.Name
+		if to.Exchange == "" { // The BCC does the routing, and the consumer still sees the report's own key.
+			msgs[i].Exchange, msgs[i].Headers["BCC"] = o.out, []any{to.Name}
+		}
+	}
+	if to.Exchange == "" {
+		return o.shared.Publish(msgs...), nil
+	}
+	publisher := o.byExchange[to.Exchange]
+	if publisher == nil || publisher.Err() != nil {
+		if publisher, err = o.conn.Publisher(window); err != nil {
+			return nil, err
+		}
+		o.byExchange[to.Exchange] = publisher
+	}
+	return publisher.Publish(msgs...), nil
+}
+
+// await returns the places of the copies that the subscriber did not take, and
+// why. It fails only if the broker did.
+func (o *outlets) await(c copies) (refused []int, why, err error) {
+	for i, confirm := range c.confirms {
+		err := confirm.Wait()
+		switch {
+		case err == nil:
+		case errors.Is(err, broker.ErrUnroutable) && c.to.Exchange != "": // Nobody there has bound this key.
+		case o.shared.Err() != nil:
+			return nil, nil, o.shared.Err()
+		default:
+			refused, why = append(refused, c.places[i]), err
+		}
+	}
+	return refused, why, nil
+}

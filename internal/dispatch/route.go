@@ -1,0 +1,100 @@
+package dispatch
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/match"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// subscribers are a topic's subscriptions, in the matcher's order.
+type subscribers struct {
+	list    []topology.Subscription
+	byName  map[string]topology.Subscription
+	matcher *match.Matcher
+}
+
+func (d *Dispatcher) newSubscribers(byName map[string]topology.Subscription) *subscribers {
+	s := &subscribers{byName: byName}
+	var filters []*match.Filter
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		filter, err := match.Parse(byName[name].Filter)
+		if err != nil {
+			d.Alarms.Raise("filter", d.subject(name), fmt.Sprintf("%s gets nothing until it subscribes again: %v", name, err))
+			continue
+		}
+		d.Alarms.Clear("filter", d.subject(name))
+		s.list, filters = append(s.list, byName[name]), append(filters, filter)
+	}
+	s.matcher = match.New(d.Stations, filters...)
+	return s
+}
+
+// subject names a subscription in an alarm.
+func (d *Dispatcher) subject(subscription string) string { return d.Names.Topic + "/" + subscription }
+
+// copies are the reports of a batch that one subscriber wants, by their places in it.
+type copies struct {
+	to       topology.Subscription
+	places   []int
+	confirms []*broker.Confirm
+}
+
+// route publishes a batch's copies and rejects, and waits for no confirm.
+func (s *session) route(b *batch) error {
+	b.confirms = s.outlets.own.Publish(b.rejects...)
+	if len(b.reports) == 0 {
+		return nil
+	}
+	subs, err := s.subscribers()
+	if err != nil {
+		return err
+	}
+	b.entry = journal.NewEntry(journal.Delivered, b.reports...)
+	for _, c := range s.match(subs, b) {
+		if s.debts.addIfBehind(c.to.Name, b) {
+			b.owe(c.to.Name, c.places...)
+			continue
+		}
+		if c.confirms, err = s.outlets.publish(c.to, b.reports, c.places); err != nil {
+			return err
+		}
+		b.copies = append(b.copies, c)
+	}
+	return nil
+}
+
+func (s *session) match(subs *subscribers, b *batch) []copies {
+	var all []copies
+	var matched []int
+	slots := map[int]int{}
+	for place, r := range b.reports {
+		matched = subs.matcher.Match(r, matched)
+		for _, i := range matched {
+			// A report that came singly has been through the topic's exchange already.
+			if subs.list[i].Exchange == s.Names.Exchange && !b.bundled.Has(place) {
+				continue
+			}
+			slot, ok := slots[i]
+			if !ok {
+				slot, slots[i] = len(all), len(all)
+				all = append(all, copies{to: subs.list[i]})
+			}
+			all[slot].places = append(all[slot].places, place)
+		}
+	}
+	return all
+}
+
+func (b *batch) owe(subscription string, places ...int) {
+	if b.entry.Owed == nil {
+		b.entry.Owed = map[string]journal.Subset{}
+	}
+	for _, place := range places {
+		b.entry.Owed[subscription] = b.entry.Owed[subscription].With(place)
+	}
+}

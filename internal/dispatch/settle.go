@@ -1,0 +1,72 @@
+package dispatch
+
+import (
+	"fmt"
+
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/journal"
+)
+
+// writeJournal appends each batch once every copy of it is either confirmed or noted as owed.
+// So a report in the journal needs no second delivery, and its repeat can be dropped.
+func (s *session) writeJournal(published <-chan *batch, journalled chan<- *batch) error {
+	defer close(journalled)
+	for b := range published {
+		if err := broker.WaitAll(b.confirms); err != nil {
+			return fmt.Errorf("put a message into quarantine: %w", err)
+		}
+		for _, c := range b.copies {
+			refused, _, err := s.outlets.await(c)
+			if err == nil && len(refused) > 0 {
+				b.owe(c.to.Name, refused...)
+				err = s.debts.add(s.Open, c.to.Name, b)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		var err error
+		if b.confirms, err = s.journal.Append(s.outlets.own, b.entries()...); err != nil {
+			return err
+		}
+		if err := s.pass(journalled, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *batch) entries() (entries []*journal.Entry) {
+	if b.entry != nil {
+		entries = append(entries, b.entry)
+	}
+	if len(b.repeats) > 0 {
+		entries = append(entries, journal.NewEntry(journal.Repeated, b.repeats...))
+	}
+	if len(b.heartbeats) > 0 {
+		heard := journal.NewEntry(journal.Heard)
+		heard.Heartbeats = b.heartbeats
+		entries = append(entries, heard)
+	}
+	if len(b.rejections) > 0 {
+		entries = append(entries, journal.NewRejections(b.rejections))
+	}
+	return entries
+}
+
+// acknowledge lets go of each batch once the journal has it.
+func (s *session) acknowledge(journalled <-chan *batch) error {
+	for b := range journalled {
+		if err := broker.WaitAll(b.confirms); err != nil {
+			return fmt.Errorf("append to the journal: %w", err)
+		}
+		if err := s.consumer.Ack(b.deliveries...); err != nil {
+			return err
+		}
+		s.working.Release(b.weight())
+		for _, r := range b.rejections {
+			s.Log.Warn().Str("id", r.ID).Str("key", r.Key).Msgf("quarantined: %s", r.Reason)
+		}
+	}
+	return nil
+}

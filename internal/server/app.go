@@ -1,0 +1,57 @@
+package server
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// Verbs returns the verbs of a tier's server.
+func Verbs(tier topology.Tier) []*cli.Command {
+	return []*cli.Command{
+		runCommand(tier),
+	}
+}
+
+// flags returns a flag for each setting that the tier has.
+func flags(tier topology.Tier) []cli.Flag {
+	defaults := Defaults(tier)
+	if tier == topology.National {
+		return settings.Flags(&defaults.Common)
+	}
+	return settings.Flags(&defaults)
+}
+
+// load reads the settings that the tier has, and refuses the others.
+func load(c *cli.Context, tier topology.Tier) (s Settings, err error) {
+	s = Defaults(tier)
+	if tier == topology.National {
+		err = settings.Load(c, &s.Common)
+	} else {
+		err = settings.Load(c, &s)
+	}
+	return s, err
+}
+
+func runCommand(tier topology.Tier) *cli.Command {
+	example := "--broker amqp://metrelay:password@localhost"
+	if tier == topology.Province {
+		example += " --centre BEFZ --uplink-broker amqp://BEFZ:password@national.example"
+	}
+	return &cli.Command{
+		Name:  "run",
+		Usage: "serve until stopped, or stand by while another server does",
+		Description: "Examples:\n\n   " + Program(tier) + " run --config " + Program(tier) + ".toml\n   " +
+			Program(tier) + " run " + example,
+		Flags: flags(tier),
+		Action: func(c *cli.Context) error {
+			s, err := load(c, tier)
+			if err != nil {
+				return err
+			}
+			return Run(c.Context, s, command.Logger(s.Log))
+		},
+	}
+}

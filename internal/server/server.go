@@ -1,0 +1,82 @@
+// Package server is provincial-relay and national-ingest: it joins their parts
+// for each topic, and gives both their verbs. They differ only in that a
+// province has an uplink.
+package server
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/metrelay/metrelay/internal/alarm"
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/catalog"
+	"github.com/metrelay/metrelay/internal/management"
+)
+
+// heartbeat lets the broker give a frozen server's lease to a standby in six to nine seconds.
+const heartbeat = 3 * time.Second
+
+// A server is what its topics share.
+type server struct {
+	Settings
+	endpoint broker.Endpoint
+	api      *management.Client
+	catalog  *catalog.Catalog
+	alarms   *alarm.Set
+	log      zerolog.Logger
+	topics   []*topic
+}
+
+// Run serves until ctx ends. It waits out any failure of a broker, and returns
+// an error only for what an operator must mend.
+func Run(ctx context.Context, settings Settings, log zerolog.Logger) error {
+	s, err := newServer(settings, log)
+	if err != nil {
+		return err
+	}
+	for _, t := range s.Served() {
+		opened, err := s.openTopic(t)
+		if err != nil {
+			return err
+		}
+		defer opened.close()
+		s.topics = append(s.topics, opened)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, t := range s.topics {
+		t.start(ctx, group)
+	}
+	return group.Wait()
+}
+
+func newServer(settings Settings, log zerolog.Logger) (s *server, err error) {
+	if err := settings.Validate(); err != nil {
+		return nil, err
+	}
+	s = &server{Settings: settings, alarms: alarm.NewSet(log), log: log}
+	host, _ := os.Hostname() // It only labels the connections.
+	if s.endpoint, err = s.Endpoint(Program(s.Tier) + "@" + host); err != nil {
+		return nil, err
+	}
+	s.endpoint.Heartbeat = heartbeat
+	if s.api, err = s.Client(); err != nil {
+		return nil, err
+	}
+	if s.catalog, err = catalog.Load(s.Catalog); err != nil {
+		return nil, err
+	}
+	if s.State == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return nil, fmt.Errorf("give --state DIR: %w", err)
+		}
+		s.State = filepath.Join(cache, "metrelay", Program(s.Tier))
+	}
+	return s, nil
+}

@@ -1,0 +1,98 @@
+package server
+
+import (
+	"context"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/dispatch"
+	"github.com/metrelay/metrelay/internal/health"
+	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/internal/uplink"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// A topic is one family of queues, as this server serves it or stands by for it.
+type topic struct {
+	*server
+	topology.Topic
+	names   topology.Names
+	log     zerolog.Logger
+	records *record.View
+	ledger  *ledger.Ledger
+	// active is set while this server holds the topic's lease.
+	active atomic.Bool
+}
+
+func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
+	t = &topic{server: s, Topic: from, names: from.Names(s.Tier), log: s.log.With().Str("topic", from.Name).Logger()}
+	t.records = record.NewView(record.Store{API: s.api, Exchange: t.names.State, Control: t.names.Control})
+	t.ledger, err = ledger.Open(ledger.Options{
+		Dir:       filepath.Join(s.State, "ledger", t.Name),
+		Journal:   journal.Journal{Endpoint: s.endpoint, Stream: t.names.Journal},
+		Catalog:   s.catalog,
+		National:  s.Tier == topology.National,
+		Retention: time.Duration(s.Retention),
+		Log:       t.part("ledger"),
+	})
+	return t, err
+}
+
+func (t *topic) part(name string) zerolog.Logger { return t.log.With().Str("part", name).Logger() }
+
+func (t *topic) close() {
+	if err := t.ledger.Close(); err != nil {
+		t.log.Warn().Err(err).Msg("the ledger was not saved; the next start reads the journal again")
+	}
+}
+
+// start runs what a standby runs too, and waits for the lease.
+func (t *topic) start(ctx context.Context, group *errgroup.Group) {
+	group.Go(func() error { return t.ledger.Run(ctx) })
+	group.Go(func() error {
+		return broker.Retry(ctx, t.part("records"), func(ctx context.Context) error { return t.records.Follow(ctx, t.endpoint) })
+	})
+	group.Go(func() error {
+		return broker.Retry(ctx, t.part("lease"), func(ctx context.Context) error {
+			if err := t.records.Ready(ctx); err != nil {
+				return err
+			}
+			return t.endpoint.Lead(ctx, t.names.Lease, func() { t.log.Info().Msg("standing by") }, t.lead)
+		})
+	})
+}
+
+// lead runs what only one server may run. Each part fails and recovers alone.
+func (t *topic) lead(ctx context.Context) error {
+	t.log.Info().Msg("active")
+	t.active.Store(true)
+	defer t.active.Store(false)
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		d := dispatch.Dispatcher{
+			Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Records: t.records,
+			Ledger: t.ledger, Catalog: t.catalog, Alarms: t.alarms, Log: t.part("dispatch"),
+		}
+		return d.Run(ctx)
+	})
+	if t.names.Uplink != "" {
+		group.Go(func() error {
+			u := uplink.Uplink{
+				Settings: t.Settings.Uplink, Centre: t.Centre, Names: t.names, Endpoint: t.endpoint, Records: t.records,
+				Catalog: t.catalog, Alarms: t.alarms, Log: t.part("uplink"),
+			}
+			return u.Run(ctx)
+		})
+	}
+	// Not waited for: a call to the management API cannot be cut short, and must not delay a handover.
+	go health.Broker{API: t.api.Client, Vhost: t.api.VHost, Tier: t.Tier, Topics: []topology.Topic{t.Topic}}.Watch(ctx, t.alarms)
+	return group.Wait()
+}

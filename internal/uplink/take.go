@@ -1,0 +1,105 @@
+package uplink
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/intake"
+	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/quarantine"
+)
+
+// take sorts deliveries into the lines until ctx ends. waiting is how many were in the queue at the start.
+func (s *session) take(ctx context.Context, waiting int) error {
+	if waiting <= longestLine { // So few are a restart's, not an outage's.
+		waiting = 0
+	}
+	for {
+		deliveries, err := s.consumer.Next(ctx, prefetch)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		gate := intake.Gate{Catalog: s.Catalog}
+		if gate.Accounts, err = s.accounts(); err != nil {
+			return err
+		}
+		now := time.Now()
+		stamp := envelope.FormatStamp(now)
+		sorted := map[*line][]taken{}
+		var rejects rejects
+		var rejected []*amqp.Delivery
+		for _, d := range deliveries {
+			waiting--
+			quarantine.Restore(d)
+			r, err := gate.Report(d)
+			if err != nil {
+				rejects.add(s.quarantine.Reject(d, err))
+				rejected = append(rejected, d)
+				continue
+			}
+			r.RelayTime, d.Headers = stamp, nil // The delivery is kept only to be acked.
+			to := s.lineFor(r, waiting >= 0)
+			sorted[to] = append(sorted[to], taken{report: r, delivery: d, at: now})
+		}
+		for to, more := range sorted {
+			to.add(more)
+		}
+		s.moveOverflow()
+		if err := s.reject(rejects); err != nil {
+			return err
+		}
+		if err := s.consumer.Ack(rejected...); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) lineFor(r *envelope.Report, waitedOutAnOutage bool) *line {
+	lane := r.Lane
+	if lane == "" { // An older client names none.
+		lane = s.Catalog.Lookup(r.Code).Lane
+	}
+	switch {
+	case lane == envelope.LaneUrgent:
+		r.Lane = envelope.LaneUrgent
+		return s.urgent
+	case lane == envelope.LaneBacklog || waitedOutAnOutage || len(r.Body) > envelope.LargeBody:
+		r.Lane = envelope.LaneBacklog
+		return s.backlog
+	default:
+		r.Lane = envelope.LaneLive
+		return s.live
+	}
+}
+
+type rejects struct {
+	msgs       []broker.Message
+	rejections []journal.Rejection
+}
+
+func (r *rejects) add(msg broker.Message, rejection journal.Rejection) {
+	r.msgs, r.rejections = append(r.msgs, msg), append(r.rejections, rejection)
+}
+
+// reject returns once the quarantine queue holds the messages.
+func (s *session) reject(r rejects) error {
+	if len(r.msgs) == 0 {
+		return nil
+	}
+	if err := broker.WaitAll(s.publisher.Publish(r.msgs...)); err != nil {
+		return fmt.Errorf("put a message into quarantine: %w", err)
+	}
+	for _, rejection := range r.rejections {
+		s.Log.Warn().Str("id", rejection.ID).Str("key", rejection.Key).Msgf("quarantined: %s", rejection.Reason)
+	}
+	s.note(journal.NewRejections(r.rejections))
+	return nil
+}
