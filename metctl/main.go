@@ -12,6 +12,7 @@ func main() {
 		Name:  "metctl",
 		Usage: "set up, watch and mend the relay of weather observations",
 		Commands: []*cli.Command{
+			topologyCommand(),
 			uplinkCommand(),
 			tailCommand(),
 			quarantineCommand(),

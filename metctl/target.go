@@ -25,23 +25,33 @@ func targetFlags(more ...cli.Flag) []cli.Flag {
 }
 
 func loadTarget(c *cli.Context) (target, error) {
-	var file server.Settings
-	if path := c.String("config"); path != "" {
-		if err := settings.ReadFile(path, &file); err != nil {
-			return target{}, err
-		}
-	}
-	if err := settings.Override(c, &file.Access); err != nil {
+	file, err := loadSettings(c)
+	if err != nil {
 		return target{}, err
 	}
 	t := target{Access: file.Access, topic: file.Served()[0]}
 	if name := c.String("topic"); name != "" {
-		t.topic = topology.Topic{Name: name}
-		if i := slices.IndexFunc(file.Topics, func(t topology.Topic) bool { return t.Name == name }); i >= 0 {
-			t.topic = file.Topics[i]
-		}
+		t.topic = topicOf(file, name)
 	}
 	return t, t.topic.Validate()
+}
+
+func loadSettings(c *cli.Context) (file server.Settings, err error) {
+	if path := c.String("config"); path != "" {
+		if err := settings.ReadFile(path, &file); err != nil {
+			return file, err
+		}
+	}
+	err = settings.Override(c, &file.Access)
+	return file, err
+}
+
+// topicOf returns a topic as the settings give it, or with the default names.
+func topicOf(file server.Settings, name string) topology.Topic {
+	if i := slices.IndexFunc(file.Topics, func(t topology.Topic) bool { return t.Name == name }); i >= 0 {
+		return file.Topics[i]
+	}
+	return topology.Topic{Name: name}
 }
 
 // names are the national tier's; only the queues that a server reads differ in a province.

@@ -41,39 +41,39 @@ const DefaultTopic = "OBS"
 // Topic is one family of exchanges and queues, as a [[topic]] table of a settings file gives it.
 type Topic struct {
 	Name      string `toml:"name" help:"the topic, from which its exchanges and queues are named: OBS gives X.OBS"`
-	Uplink    *bool  `toml:"uplink" help:"whether a province sends this topic to the national centre; on unless set to false"`
-	Processor *bool  `toml:"processor" help:"whether a province has a queue, fed by the broker, for a processor such as MDOS; on for OBS only unless set"`
+	Uplink    *bool  `toml:"uplink,omitempty" help:"whether a province sends this topic to the national centre; on unless set to false"`
+	Processor *bool  `toml:"processor,omitempty" help:"whether a province has a queue, fed by the broker, for a processor such as MDOS; on for OBS only unless set"`
 
 	JournalAge  settings.Duration `toml:"journal_age,omitempty" help:"how long the journal keeps a report; 7d at first, then as last applied"`
 	JournalSize settings.Size     `toml:"journal_size,omitempty" help:"the most that the journal takes on each node's disk; 20GiB at first, then as last applied"`
 
-	Overrides Names `toml:"names" help:"names to use in place of the defaults"`
+	Overrides Names `toml:"names,omitempty" help:"names to use in place of the defaults"`
 }
 
 // Names are the exchanges, queues and streams of one topic in one tier. A name that the tier lacks is empty.
 type Names struct {
 	Topic string `toml:"-"`
 
-	Exchange string `toml:"exchange" help:"the topic exchange that senders publish to (X.OBS)"`
-	Out      string `toml:"out" help:"the exchange that feeds subscribers (X.OBS.OUT)"`
-	State    string `toml:"state" help:"the exchange whose bindings hold the servers' records (X.OBS.STATE)"`
-	Control  string `toml:"control" help:"the exchange that tells running servers of a change (X.OBS.CONTROL)"`
-	Bundles  string `toml:"bundles" help:"the national exchange that takes bundles (X.OBS.BUNDLES)"`
-	Unrouted string `toml:"unrouted" help:"the national alternate exchange, which leads to quarantine (X.OBS.UNROUTED)"`
+	Exchange string `toml:"exchange,omitempty" help:"the topic exchange that senders publish to (X.OBS)"`
+	Out      string `toml:"out,omitempty" help:"the exchange that feeds subscribers (X.OBS.OUT)"`
+	State    string `toml:"state,omitempty" help:"the exchange whose bindings hold the servers' records (X.OBS.STATE)"`
+	Control  string `toml:"control,omitempty" help:"the exchange that tells running servers of a change (X.OBS.CONTROL)"`
+	Bundles  string `toml:"bundles,omitempty" help:"the national exchange that takes bundles (X.OBS.BUNDLES)"`
+	Unrouted string `toml:"unrouted,omitempty" help:"the national alternate exchange, which leads to quarantine (X.OBS.UNROUTED)"`
 
-	Intake     string `toml:"intake" help:"the queue that dispatch reads (Q.OBS.Monitor in a province, Q.OBS.INGEST nationally)"`
-	Uplink     string `toml:"uplink" help:"the queue that the uplink reads (Q.OBS.TO.BABJ)"`
-	Processor  string `toml:"processor" help:"the queue that a processor such as MDOS reads (Q.OBS.TO.Server)"`
-	Remote     string `toml:"remote" help:"the queue of bundles from other provinces (Q.OBS.FROM.BABJ)"`
-	Wishes     string `toml:"wishes" help:"the national queue of what provinces ask to be sent (Q.OBS.WISHES)"`
-	Quarantine string `toml:"quarantine" help:"the queue of what could not be understood (Q.OBS.QUARANTINE)"`
-	Lease      string `toml:"lease" help:"the queue that picks the active server (Q.OBS.LEASE)"`
-	Journal    string `toml:"journal" help:"the stream of all that passed (S.OBS.JOURNAL)"`
-	Totals     string `toml:"totals" help:"the stream of daily totals (S.OBS.TOTALS)"`
+	Intake     string `toml:"intake,omitempty" help:"the queue that dispatch reads (Q.OBS.Monitor in a province, Q.OBS.INGEST nationally)"`
+	Uplink     string `toml:"uplink,omitempty" help:"the queue that the uplink reads (Q.OBS.TO.BABJ)"`
+	Processor  string `toml:"processor,omitempty" help:"the queue that a processor such as MDOS reads (Q.OBS.TO.Server)"`
+	Remote     string `toml:"remote,omitempty" help:"the queue of bundles from other provinces (Q.OBS.FROM.BABJ)"`
+	Wishes     string `toml:"wishes,omitempty" help:"the national queue of what provinces ask to be sent (Q.OBS.WISHES)"`
+	Quarantine string `toml:"quarantine,omitempty" help:"the queue of what could not be understood (Q.OBS.QUARANTINE)"`
+	Lease      string `toml:"lease,omitempty" help:"the queue that picks the active server (Q.OBS.LEASE)"`
+	Journal    string `toml:"journal,omitempty" help:"the stream of all that passed (S.OBS.JOURNAL)"`
+	Totals     string `toml:"totals,omitempty" help:"the stream of daily totals (S.OBS.TOTALS)"`
 
-	ParkedPrefix     string `toml:"parked_prefix" help:"how the names of the uplink's parking queues start (Q.OBS.PARKED.)"`
-	SubscriberPrefix string `toml:"subscriber_prefix" help:"how the names of subscribers' queues start (Q.OBS.TO.)"`
-	DownPrefix       string `toml:"down_prefix" help:"how the names of the national queues that provinces read start (Q.OBS.DOWN.)"`
+	ParkedPrefix     string `toml:"parked_prefix,omitempty" help:"how the names of the uplink's parking queues start (Q.OBS.PARKED.)"`
+	SubscriberPrefix string `toml:"subscriber_prefix,omitempty" help:"how the names of subscribers' queues start (Q.OBS.TO.)"`
+	DownPrefix       string `toml:"down_prefix,omitempty" help:"how the names of the national queues that provinces read start (Q.OBS.DOWN.)"`
 
 	// Parked holds the urgent parking queue, then those of backlog ranks 1 to 3.
 	Parked [4]string `toml:"-"`

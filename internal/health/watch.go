@@ -40,15 +40,11 @@ func (b Broker) Watch(ctx context.Context, alarms *alarm.Set) {
 	w := newWatcher(b, alarms)
 	defer w.show(nil)
 	for {
-		// The client takes no context, and a frozen node must not hold up a stop.
-		looked := make(chan []Finding, 1)
-		go func() { looked <- w.look(ctx) }()
-		select {
-		case found := <-looked:
-			w.show(found)
-		case <-ctx.Done():
+		found := w.look(ctx)
+		if ctx.Err() != nil {
 			return
 		}
+		w.show(found)
 		select {
 		case <-time.After(interval):
 		case <-ctx.Done():

@@ -11,7 +11,9 @@ import (
 // Verbs returns the verbs of a tier's server.
 func Verbs(tier topology.Tier) []*cli.Command {
 	return []*cli.Command{
+		initCommand(tier),
 		runCommand(tier),
+		checkCommand(tier),
 	}
 }
 

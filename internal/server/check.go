@@ -1,0 +1,83 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/rs/zerolog"
+	"github.com/urfave/cli/v2"
+
+	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/health"
+	"github.com/metrelay/metrelay/topology"
+)
+
+func checkCommand(tier topology.Tier) *cli.Command {
+	return &cli.Command{
+		Name:  "check",
+		Usage: "find what in the settings or on the broker will lose or hold up reports",
+		Description: "It changes nothing, and exits with 1 if it finds a fault; a warning alone gives 0. Example:\n\n   " +
+			Program(tier) + " check --config " + Program(tier) + ".toml",
+		Flags: append(flags(tier), command.JSONFlag()),
+		Action: func(c *cli.Context) error {
+			settings, err := load(c, tier)
+			if err != nil {
+				return err
+			}
+			s, err := newServer(settings, zerolog.Nop())
+			if err != nil {
+				return err
+			}
+			return report(c, s.check(c.Context))
+		},
+	}
+}
+
+func (s *server) check(ctx context.Context) []health.Finding {
+	found := []health.Finding{}
+	failed := func(kind, subject string, err error) {
+		if err != nil {
+			found = append(found, health.Finding{Kind: kind, Subject: subject, Text: err.Error()})
+		}
+	}
+	conn, err := s.endpoint.Dial(ctx)
+	if failed("broker", "amqp", err); err == nil {
+		conn.Close()
+	}
+	more, err := health.Broker{API: s.api.Client, Vhost: s.api.VHost, Tier: s.Tier, Topics: s.Served()}.Check()
+	failed("broker", "management", err)
+	for _, t := range s.Served() {
+		if t.Names(s.Tier).Uplink != "" {
+			failed("uplink", t.Name, s.Uplink.Probe(ctx, t.Name))
+		}
+	}
+	return append(found, more...)
+}
+
+func report(c *cli.Context, found []health.Finding) (verdict error) {
+	sound := !slices.ContainsFunc(found, func(f health.Finding) bool { return !f.Warning })
+	if !sound {
+		verdict = cli.Exit("", 1)
+	}
+	if c.Bool("json") {
+		if err := command.PrintJSON(c, struct {
+			OK       bool             `json:"ok"`
+			Findings []health.Finding `json:"findings"`
+		}{sound, found}); err != nil {
+			return err
+		}
+		return verdict
+	}
+	for _, f := range found {
+		label := "fault:  "
+		if f.Warning {
+			label = "warning:"
+		}
+		fmt.Fprintln(c.App.Writer, label, f.Text)
+	}
+	if sound {
+		fmt.Fprintln(c.App.Writer, "No fault found.")
+	}
+	return verdict
+}
