@@ -13,6 +13,8 @@ func main() {
 		Usage: "set up, watch and mend the relay of weather observations",
 		Commands: []*cli.Command{
 			topologyCommand(),
+			enrolCommand(),
+			revokeCommand(),
 			uplinkCommand(),
 			tailCommand(),
 			quarantineCommand(),

@@ -4,9 +4,11 @@ package enrol
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
@@ -39,7 +41,7 @@ func (o Office) Stores() []record.Store {
 }
 
 // Record stores what the accounts may claim, or nothing if one of them cannot be enrolled.
-// It comes before Admit, so that no account ever sends unchecked.
+// It comes before Issue, so that no account ever sends unchecked.
 func (o Office) Record(accounts []topology.Account) error {
 	users, err := o.users()
 	if err != nil {
@@ -75,8 +77,10 @@ func validate(a topology.Account) error {
 		return fmt.Errorf("the name %.80q cannot stand in a routing key: use 1 to 64 letters, digits, _ or -", a.Name)
 	case a.Role == topology.RoleProvince && !centre.MatchString(a.Name):
 		return fmt.Errorf("a province is enrolled as its centre, four capital letters such as BEHZ, not %q", a.Name)
-	case a.Centre != "" && !centre.MatchString(a.Centre):
-		return fmt.Errorf("the centre %.80q is not four capital letters, such as BEHZ", a.Centre)
+	case a.Role != topology.RoleProvince && a.Role != topology.RoleConsumer && !centre.MatchString(a.Centre):
+		return fmt.Errorf("the centre of %s is %.80q: give --centre with four capital letters, such as BEHZ", a.Name, a.Centre)
+	case slices.ContainsFunc(a.Stations, func(id string) bool { return id == "" || strings.ContainsAny(id, ", ") }):
+		return errors.New("give one station to each --station, or use --list")
 	case (a.Role == topology.RoleGateway || a.Role == topology.RoleProcessor) && len(a.Stations) == 0:
 		return fmt.Errorf("the %s %s has no stations: give --station or --list", a.Role, a.Name)
 	}
@@ -96,45 +100,35 @@ func (o Office) users() (map[string]rabbithole.UserTags, error) {
 	return users, o.API.Explain("list the users", err)
 }
 
-// A Grant is what the holder of an account needs to know.
-type Grant struct {
+// A grant is an account with its rights and a new secret.
+type grant struct {
 	topology.Account
-	Secret string
-	Queues []string
+	rights
+	secret string
 }
 
-// Grant makes a new secret for an account. It has no effect until Admit.
-func (o Office) Grant(a topology.Account) (Grant, error) {
+func (o Office) grant(a topology.Account) (grant, error) {
 	r, err := o.rights(a)
-	return Grant{Account: a, Secret: rand.Text(), Queues: r.consume}, err
+	return grant{a, r, rand.Text()}, err
 }
 
-// Admit lets the grant's secret in, and shuts out whoever holds an earlier one.
-func (o Office) Admit(g Grant) error {
-	r, err := o.rights(g.Account)
-	if err != nil {
-		return err
-	}
-	return o.API.Explain("enrol "+g.Name, o.admit(g, r))
-}
-
-func (o Office) admit(g Grant, r rights) error {
+func (o Office) admit(g grant) error {
 	user := rabbithole.UserSettings{
 		Tags:             tagsOf(g.Role),
-		PasswordHash:     rabbithole.Base64EncodedSaltedPasswordHashSHA256(g.Secret),
+		PasswordHash:     rabbithole.Base64EncodedSaltedPasswordHashSHA256(g.secret),
 		HashingAlgorithm: rabbithole.HashingAlgorithmSHA256,
 	}
 	if err := management.Done(o.API.PutUser(g.Name, user)); err != nil {
 		return err
 	}
 	// The keys come first: an exchange with no topic permission takes any.
-	for _, exchange := range r.publish {
-		keys := rabbithole.TopicPermissions{Exchange: exchange, Write: r.keys, Read: "^$"}
+	for _, exchange := range g.publish {
+		keys := rabbithole.TopicPermissions{Exchange: exchange, Write: g.keys, Read: "^$"}
 		if err := management.Done(o.API.UpdateTopicPermissionsIn(o.API.VHost, g.Name, keys)); err != nil {
 			return err
 		}
 	}
-	if err := management.Done(o.API.UpdatePermissionsIn(o.API.VHost, g.Name, r.permissions())); err != nil {
+	if err := management.Done(o.API.UpdatePermissionsIn(o.API.VHost, g.Name, g.permissions())); err != nil {
 		return err
 	}
 	return management.Done(o.API.CloseAllConnectionsOfUser(g.Name))

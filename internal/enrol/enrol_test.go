@@ -2,7 +2,8 @@ package enrol_test
 
 import (
 	"errors"
-	"net/url"
+	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -32,15 +33,16 @@ func office(t *testing.T, v lab.Access, tier topology.Tier, topics ...topology.T
 // enrol returns the address by which the account logs in.
 func (f fixture) enrol(a topology.Account) string {
 	f.Helper()
+	a.Centre = "BEFZ"
 	labtest.Must(f, f.Record([]topology.Account{a}))
-	grant, err := f.Grant(a)
+	var way enrol.Way
+	labtest.Must(f, way.Broker.UnmarshalText([]byte(f.vhost.AMQP)))
+	path, err := f.Issue(a, way, f.TempDir())
 	labtest.Must(f, err)
-	labtest.Must(f, f.Admit(grant))
 	f.Cleanup(func() { _ = lab.Done(f.API.DeleteUser(a.Name)) })
-	address, err := url.Parse(f.vhost.AMQP)
+	text, err := os.ReadFile(path)
 	labtest.Must(f, err)
-	address.User = url.UserPassword(a.Name, grant.Secret)
-	return address.String()
+	return regexp.MustCompile(`amqp://[^']*`).FindString(string(text))
 }
 
 type act func(*amqp.Channel) error
@@ -160,6 +162,7 @@ func TestWhatCannotBeEnrolledIsRefused(t *testing.T) {
 		"--topic OBS_PQC":           {Name: "mdos", Role: topology.RoleProcessor, Stations: []string{"58847"}},
 		"metctl subscribe nobody":   {Name: "nobody", Role: topology.RoleConsumer},
 	} {
+		a.Centre = "BEFZ"
 		if err := f.Record([]topology.Account{a}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
