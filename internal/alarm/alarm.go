@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/rs/zerolog"
 )
@@ -39,11 +41,16 @@ func (s *Set) Raise(kind, subject, text string) {
 	a, stands := s.raised[[2]string{kind, subject}]
 	if !stands {
 		a = Alarm{Kind: kind, Subject: subject, Since: time.Now().UTC()}
+	}
+	if gist(text) != gist(a.Text) {
 		s.log.Warn().Str("alarm", kind).Str("subject", subject).Msg(text)
 	}
 	a.Text = text
 	s.raised[[2]string{kind, subject}] = a
 }
+
+// gist leaves out the figures, which change while the trouble stays the same.
+func gist(text string) string { return strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "") }
 
 // Clear ends an alarm, if it stands.
 func (s *Set) Clear(kind, subject string) {

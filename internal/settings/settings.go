@@ -12,7 +12,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"reflect"
 	"strings"
+	"time"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/urfave/cli/v2"
@@ -85,8 +87,33 @@ func ReadFile[S any](path string, into *S) error {
 		line, _ := bad.Position()
 		return fmt.Errorf("%s, line %d: %s%s", path, line, strings.TrimPrefix(bad.Error(), "toml: "), remedy(bad))
 	}
+	if err == nil {
+		err = checkUnits(reflect.ValueOf(into).Elem())
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// checkUnits finds a duration that was written as a bare number, which the TOML library takes for nanoseconds.
+func checkUnits(v reflect.Value) error {
+	switch {
+	case isTable(v.Type()):
+		for field, value := range v.Fields() {
+			if err := checkUnits(value); err != nil {
+				key, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+				return fmt.Errorf("%s %w", key, err)
+			}
+		}
+	case v.Kind() == reflect.Slice:
+		for _, member := range v.Seq2() {
+			if err := checkUnits(member); err != nil {
+				return err
+			}
+		}
+	case v.Type() == reflect.TypeFor[Duration]() && v.Int()%int64(time.Millisecond) != 0:
+		return fmt.Errorf(`= %d has no unit: write a duration such as "%[1]ds", "%[1]dm" or "%[1]dd"`, v.Int())
 	}
 	return nil
 }
