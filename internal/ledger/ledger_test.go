@@ -111,7 +111,7 @@ func TestSeenOnceWaitReturnsAndAcrossARestart(t *testing.T) {
 		t.Errorf("a repeat seen: %v; a correction seen: %v", l.Seen(&reinstalled), l.Seen(&correction))
 	}
 	for _, term := range []Term{NameTerm(r.UUID), NameTerm("50000.bin"), SourceTerm("50000", f.slot)} {
-		if offsets, err := l.Find(term); len(offsets) != 2 || err != nil {
+		if offsets, err := l.Find(term, 0); len(offsets) != 2 || err != nil {
 			t.Errorf("found entries %v, %v; want the report's and its repeat's", offsets, err)
 		}
 	}

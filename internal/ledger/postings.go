@@ -9,6 +9,7 @@ import (
 
 // A Term is something by which a report is looked up. A key for each term would triple the cost of a report,
 // so a commit writes its terms in at most 256 lists, by their first byte, and a search reads one list in 256.
+// The low byte of a term is a minute, and the rest a hash.
 type Term uint64
 
 // postingBytes holds 40 bits of a term and 48 of a journal offset.
@@ -25,20 +26,20 @@ func NameTerm(name string) Term {
 	}
 	h := fnv.New64a()
 	h.Write(lower)
-	return Term(h.Sum64())
+	return Term(h.Sum64() ^ h.Sum64()>>32) << 8
 }
 
 // SourceTerm finds a source's reports by the minute of their observation.
 func SourceTerm(source string, observed time.Time) Term {
-	return NameTerm(source) + Term(floor(observed.Unix(), 60))
+	return NameTerm(source) + Term(floor(observed.Unix(), hourSeconds))<<8 + Term(observed.UTC().Minute())
 }
 
-// posting mixes the term, so that every byte depends on all of it.
+// posting mixes the hash, and keeps the minute.
 func (t Term) posting(offset int64) (bucket byte, p [postingBytes]byte) {
-	h := uint64(t^t>>32) * 0x9e3779b97f4a7c15
+	h := uint64(t>>8) * 0x9e3779b97f4a7c15
 	binary.BigEndian.PutUint64(p[3:], uint64(offset))
 	binary.BigEndian.PutUint32(p[:], uint32(h>>24))
-	p[4] = byte(h >> 16)
+	p[4] = byte(t)
 	return byte(h >> 56), p
 }
 
@@ -53,12 +54,13 @@ func postingsKey(day int64, bucket byte, serial uint64) []byte {
 	return binary.BigEndian.AppendUint64(append(timeKey([]byte{keyPostings}, day), bucket), serial)
 }
 
-// Find returns, in order, the offsets of the journal's entries that may hold a term. Rarely, one does not.
-func (l *Ledger) Find(t Term) (offsets []int64, err error) {
+// Find returns, in order, the offsets of the journal's entries that may hold a term, or
+// that of one of so many later minutes in its hour. Rarely, an entry holds none.
+func (l *Ledger) Find(t Term, later int) (offsets []int64, err error) {
 	bucket, want := t.posting(0)
 	collect := func(_, list []byte) error {
 		for ; len(list) >= postingBytes; list = list[postingBytes:] {
-			if [5]byte(list) == [5]byte(want[:]) {
+			if [4]byte(list) == [4]byte(want[:]) && list[4] >= want[4] && int(list[4]-want[4]) <= later {
 				offsets = append(offsets, int64(binary.BigEndian.Uint64(list[3:])&(1<<48-1)))
 			}
 		}

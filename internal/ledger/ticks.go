@@ -92,11 +92,11 @@ func (t *Tick) addEncoded(value []byte) error {
 
 func tickKey(unix int64) []byte { return timeKey([]byte{keyTick}, unix) }
 
-// Ticks returns the traffic of count periods from a time on. Both from and step are multiples of TickLength.
-func (l *Ledger) Ticks(from time.Time, step time.Duration, count int) ([]Tick, error) {
-	ticks, start, seconds := make([]Tick, count), from.Unix(), int64(step/time.Second)
+// Ticks returns the traffic between two times, in steps. Both from and step are multiples of TickLength.
+func (l *Ledger) Ticks(from, to time.Time, step time.Duration) ([]Tick, error) {
+	ticks, start, seconds := make([]Tick, (to.Sub(from)+step-1)/step), from.Unix(), int64(step/time.Second)
 	return ticks, l.view(func(x *index) error {
-		return x.scan(tickKey(start), tickKey(start+seconds*int64(count)), func(key, value []byte) error {
+		return x.scan(tickKey(start), tickKey(to.Add(time.Second-1).Unix()), func(key, value []byte) error {
 			return ticks[(keyTime(key[1:])-start)/seconds].addEncoded(value)
 		})
 	})

@@ -1,0 +1,117 @@
+package monitor
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/ledger"
+)
+
+const (
+	silentAfter = 3 * time.Minute
+	// twinFor is how long two machines count as sharing an account after they were last heard in turn.
+	twinFor = 5 * time.Minute
+)
+
+// A Trouble is the first thing that is wrong with an agent.
+type Trouble string
+
+// The troubles, worst first.
+const (
+	TroubleSilent  Trouble = "silent"
+	TroubleTwin    Trouble = "twin"
+	TroubleProblem Trouble = "problem"
+	TroubleClock   Trouble = "clock"
+	TroubleBacklog Trouble = "backlog"
+)
+
+// An Agent is a station-client as its heartbeats show it.
+type Agent struct {
+	envelope.Heartbeat
+	Name  string    `json:"name,omitempty"`
+	Heard time.Time `json:"heard"`
+	// ClockError is how many seconds its clock is ahead of the server's.
+	ClockError float64 `json:"clock_error"`
+	Trouble    Trouble `json:"trouble,omitempty"`
+}
+
+func silent(a *ledger.Agent, now time.Time) bool { return now.Sub(a.Heard) > silentAfter }
+
+func trouble(a *ledger.Agent, now time.Time) Trouble {
+	switch {
+	case silent(a, now):
+		return TroubleSilent
+	case now.Sub(a.Twin) < twinFor:
+		return TroubleTwin
+	case a.Problem != "":
+		return TroubleProblem
+	case a.ClockError.Abs() > ledger.ClockTolerance:
+		return TroubleClock
+	case a.Waiting > 0 && a.Clock.Sub(a.Oldest) > time.Minute:
+		return TroubleBacklog
+	}
+	return ""
+}
+
+func (t *Topic) describe(a *ledger.Agent, now time.Time) *Agent {
+	if a == nil {
+		return nil
+	}
+	return &Agent{
+		Heartbeat: a.Heartbeat, Name: t.Roll.Lookup(a.Sender, "name"), Heard: a.Heard,
+		ClockError: a.ClockError.Round(100 * time.Millisecond).Seconds(), Trouble: trouble(a, now),
+	}
+}
+
+// Fleet counts agents.
+type Fleet struct {
+	Count    int             `json:"count"`
+	Troubles map[Trouble]int `json:"troubles"`
+	Versions map[string]int  `json:"versions"`
+}
+
+func countFleet(agents []*ledger.Agent, now time.Time) Fleet {
+	fleet := Fleet{Count: len(agents), Troubles: map[Trouble]int{}, Versions: map[string]int{}}
+	for _, a := range agents {
+		if fleet.Versions[a.Version]++; trouble(a, now) != "" {
+			fleet.Troubles[trouble(a, now)]++
+		}
+	}
+	return fleet
+}
+
+// Agents is a page of agents, those in trouble first.
+type Agents struct {
+	Fleet
+	Agents []*Agent `json:"agents"`
+	// Catalog is the digest of the server's catalog.
+	Catalog string `json:"catalog"`
+}
+
+// Agents returns the agents that the query selects.
+func (t *Topic) Agents(q Query) Agents {
+	now := time.Now()
+	var troubled, well []*ledger.Agent
+	for _, a := range t.Ledger.Agents() {
+		switch {
+		case !q.selects(a.Sender, t.Roll.Lookup(a.Sender, "name"), a.Centre):
+		case trouble(a, now) != "":
+			troubled = append(troubled, a)
+		default:
+			well = append(well, a)
+		}
+	}
+	slices.SortFunc(troubled, func(a, b *ledger.Agent) int {
+		return cmp.Or(strings.Compare(string(trouble(b, now)), string(trouble(a, now))), strings.Compare(a.Sender, b.Sender))
+	})
+	slices.SortFunc(well, func(a, b *ledger.Agent) int { return strings.Compare(a.Sender, b.Sender) })
+	all := slices.Concat(troubled, well)
+	result := Agents{Fleet: countFleet(all, now), Agents: []*Agent{}, Catalog: t.Ledger.Catalog.Digest()}
+	for _, a := range page(all, q) {
+		result.Agents = append(result.Agents, t.describe(a, now))
+	}
+	return result
+}

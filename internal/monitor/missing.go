@@ -1,0 +1,183 @@
+package monitor
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metrelay/metrelay/internal/ledger"
+)
+
+// A Cause is the likely reason why a report is missing.
+type Cause string
+
+// The causes, from the national centre back to the station.
+const (
+	CauseUplink      Cause = "uplink"
+	CauseQuarantined Cause = "quarantined"
+	CauseBacklog     Cause = "backlog"
+	CauseAgent       Cause = "agent-problem"
+	CauseSilent      Cause = "silent"
+	CauseNoFile      Cause = "no-file"
+	CauseUnknown     Cause = "unknown"
+)
+
+// Advice says what a cause means, and where to look.
+func (c Cause) Advice() string {
+	return map[Cause]string{
+		CauseUplink:      "uplink down: it has not gone up from the province",
+		CauseQuarantined: "quarantined: see metctl quarantine",
+		CauseBacklog:     "agent has a backlog: it is on its way",
+		CauseAgent:       "agent cannot take the file: see station-client status",
+		CauseSilent:      "agent silent: check the station's PC and line",
+		CauseNoFile:      "no file was written: check the observing software",
+		CauseUnknown:     "not known here: ask the province",
+	}[c]
+}
+
+// A Gap is one missing report.
+type Gap struct {
+	Station string    `json:"station"`
+	Code    string    `json:"code"`
+	Time    time.Time `json:"time"`
+	Centre  string    `json:"centre"`
+	Name    string    `json:"name,omitempty"`
+	Cause   Cause     `json:"cause"`
+}
+
+// A Debtor is a station's latest gap, and how many it has.
+type Debtor struct {
+	Gap
+	Missing int `json:"missing"`
+}
+
+// Missing is the reports that are past their deadline and have not arrived. The lists are pages, newest first.
+type Missing struct {
+	Count        int           `json:"count"`
+	Causes       map[Cause]int `json:"causes"`
+	Reports      []Gap         `json:"reports"`
+	StationCount int           `json:"station_count"`
+	Stations     []Debtor      `json:"stations"`
+}
+
+type blame struct {
+	cause Cause
+	times uint64
+}
+
+// blames parts a duty's missing times by cause. heard is the times for which anything came from its centre.
+func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, now time.Time) [4]blame {
+	var idle uint64
+	rest := CauseSilent
+	if agent != nil { // An agent that had nothing to send at the deadline had no file.
+		idle = s.upTo(agent.Idle.Add(-s.Deadline).Unix())
+	}
+	switch {
+	case agent == nil && t.Ledger.National:
+		rest = CauseUnknown
+	case agent == nil || silent(agent, now):
+	case agent.Problem != "" || agent.Held > 0 && agent.Waiting == 0:
+		rest = CauseAgent
+	case agent.Waiting > 0:
+		rest = CauseBacklog
+	default:
+		rest = CauseNoFile
+	}
+	blames := [...]blame{{CauseQuarantined, o.quarantined}, {CauseUplink, o.local | ^heard}, {CauseNoFile, idle}, {rest, s.all}}
+	left := o.owed & s.due &^ o.arrived
+	for i := range blames {
+		blames[i].times &= left
+		left &^= blames[i].times
+	}
+	return blames
+}
+
+// heardCentres returns, in the national tier, the times for which each centre sent anything. One station alone says nothing of its uplink.
+func (t *Topic) heardCentres(s *sheet) func(centre string) uint64 {
+	type sign struct {
+		stations int
+		times    uint64
+	}
+	var signs map[string]*sign
+	return func(centre string) uint64 {
+		if !t.Ledger.National {
+			return s.all
+		}
+		if signs == nil {
+			signs = map[string]*sign{}
+			for i := range s.duties {
+				d := &s.duties[i]
+				one := signs[d.centre]
+				if one == nil {
+					one = &sign{}
+					signs[d.centre] = one
+				}
+				if one.stations++; one.times != s.all {
+					one.times |= s.outcome(d).local
+				}
+			}
+		}
+		if signs[centre].stations == 1 || centre == "" {
+			return s.all
+		}
+		return signs[centre].times
+	}
+}
+
+// Missing returns what is missing, and why.
+func (t *Topic) Missing(q Query) (Missing, error) {
+	r, now := t.roster(), time.Now()
+	result := Missing{Causes: map[Cause]int{}}
+	debtors := make([]*Debtor, len(r.members))
+	kept := map[*owed]int{}
+	err := t.sheets(r, q, func(s *sheet, duties []*duty) {
+		heard, enough, before := t.heardCentres(s), kept[s.owed] >= q.Offset+q.Limit, len(result.Reports)
+		for _, d := range duties {
+			o := s.outcome(d)
+			if o.owed&s.due&^o.arrived == 0 {
+				continue
+			}
+			for _, b := range t.blames(s, &o, t.Ledger.Agent(d.sender), heard(d.centre), now) {
+				if b.times == 0 {
+					continue
+				}
+				gap := Gap{Station: d.id, Code: s.Code, Time: utc(s.slot(bits.Len64(b.times) - 1)), Centre: d.centre, Name: d.name, Cause: b.cause}
+				count := bits.OnesCount64(b.times)
+				result.Count, result.Causes[b.cause] = result.Count+count, result.Causes[b.cause]+count
+				if debtors[d.number] == nil {
+					debtors[d.number] = &Debtor{}
+				}
+				debtor := debtors[d.number]
+				if debtor.Missing += count; gap.Time.After(debtor.Time) || gap.Time.Equal(debtor.Time) && gap.Code < debtor.Code {
+					debtor.Gap = gap
+				}
+				for ; !enough && b.times != 0; b.times &= b.times - 1 {
+					gap.Time = utc(s.slot(bits.TrailingZeros64(b.times)))
+					result.Reports = append(result.Reports, gap)
+				}
+				if len(result.Reports)-before > 2*(q.Offset+q.Limit)+10_000 { // An hour of minute data can hold millions.
+					slices.SortFunc(result.Reports[before:], newestFirst)
+					result.Reports = result.Reports[:before+q.Offset+q.Limit]
+				}
+			}
+		}
+		kept[s.owed] += len(result.Reports) - before
+	})
+	slices.SortFunc(result.Reports, newestFirst)
+	debtors = slices.DeleteFunc(debtors, func(d *Debtor) bool { return d == nil })
+	slices.SortFunc(debtors, func(a, b *Debtor) int { return newestFirst(a.Gap, b.Gap) })
+	result.Reports, result.StationCount, result.Stations = page(result.Reports, q), len(debtors), []Debtor{}
+	for _, d := range page(debtors, q) {
+		result.Stations = append(result.Stations, *d)
+	}
+	return result, err
+}
+
+func newestFirst(a, b Gap) int {
+	if order := b.Time.Compare(a.Time); order != 0 {
+		return order
+	}
+	return cmp.Or(strings.Compare(a.Station, b.Station), strings.Compare(a.Code, b.Code))
+}

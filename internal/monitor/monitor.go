@@ -1,0 +1,107 @@
+// Package monitor answers an operator's questions about one topic, from its ledger, its journal and the
+// station list: what is missing and why, how late, where one report went, and may I have it again.
+package monitor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/metrelay/metrelay/internal/alarm"
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// A Topic monitors one topic. Its methods are safe for concurrent use.
+type Topic struct {
+	Names topology.Names
+	// Centre is the province's own; it is empty in the national tier.
+	Centre string
+	// Main is set for the topic in which listed stations owe their data even before any has come.
+	Main    bool
+	Ledger  *ledger.Ledger
+	Roll    *Roll
+	Records *record.View
+	// Active reports whether this server holds the topic's lease. A standby answers questions, but raises and stores nothing.
+	Active func() bool
+	Alarms *alarm.Set
+	Log    zerolog.Logger
+
+	rosterMu   sync.Mutex
+	lastRoster *roster
+	totals     totals
+	queues     atomic.Pointer[Queues]
+	quarantine quarantineList
+	replaying  sync.Mutex
+}
+
+// Run keeps the daily totals, the queues' figures and the alarms current until ctx ends.
+func (t *Topic) Run(ctx context.Context) error {
+	parts, ctx := errgroup.WithContext(ctx)
+	for _, part := range []func(context.Context) error{t.keepTotals, t.watchQueues, t.watchStations} {
+		parts.Go(func() error { return broker.Retry(ctx, t.Log, part) })
+	}
+	return parts.Wait()
+}
+
+var (
+	// ErrInvalid marks a question that cannot be answered as it was put.
+	ErrInvalid = errors.New("invalid")
+	// ErrNotFound marks a question about something that is not there.
+	ErrNotFound = errors.New("not found")
+)
+
+type marked struct {
+	error
+	mark error
+}
+
+func (m marked) Is(target error) bool { return target == m.mark }
+
+// Invalid marks an error as [ErrInvalid], and keeps its words.
+func Invalid(err error) error { return marked{err, ErrInvalid} }
+
+// NotFound marks an error as [ErrNotFound], and keeps its words.
+func NotFound(err error) error { return marked{err, ErrNotFound} }
+
+// longestQuery bounds the period of a question to the ledger.
+const longestQuery = 32 * 24 * time.Hour
+
+// A Query selects reports by their observation time, from From up to To. An empty field selects all.
+type Query struct {
+	From, To              time.Time
+	Centre, Code, Station string
+	// Search is part of a station's identifier or name.
+	Search string
+	// Offset and Limit select a page of the rows.
+	Offset, Limit int
+}
+
+func (q Query) check() error {
+	switch {
+	case !q.From.Before(q.To):
+		return Invalid(fmt.Errorf("the period from %s to %s is empty", q.From.Format(time.RFC3339), q.To.Format(time.RFC3339)))
+	case q.To.Sub(q.From) > longestQuery:
+		return Invalid(errors.New("the period is longer than 32 days; rates covers longer ones"))
+	}
+	return nil
+}
+
+func (q Query) selects(id, name, centre string) bool {
+	return (q.Centre == "" || q.Centre == centre) && (q.Station == "" || q.Station == id) &&
+		(q.Search == "" || strings.Contains(id, strings.ToUpper(q.Search)) || strings.Contains(strings.ToLower(name), strings.ToLower(q.Search)))
+}
+
+func page[T any](rows []T, q Query) []T {
+	rows = rows[min(q.Offset, len(rows)):]
+	return append([]T{}, rows[:min(q.Limit, len(rows))]...)
+}

@@ -1,0 +1,75 @@
+package monitor
+
+import (
+	"cmp"
+	"fmt"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/metrelay/metrelay/internal/stations"
+)
+
+// A Station is one station's reports in a period.
+type Station struct {
+	Row
+	// Listed is its part of the station list, if it has one.
+	Listed     *stations.Station `json:"listed,omitempty"`
+	Measurable bool              `json:"measurable"`
+	Agent      *Agent            `json:"agent,omitempty"`
+	// Observations are newest first.
+	Observations []Observation `json:"observations"`
+}
+
+// An Observation is one scheduled report. State is a [GridRow]'s letter.
+type Observation struct {
+	Code      string    `json:"code"`
+	Time      time.Time `json:"time"`
+	State     string    `json:"state"`
+	Local     bool      `json:"local"`
+	Corrected bool      `json:"corrected,omitempty"`
+	Repeated  int       `json:"repeated,omitempty"`
+	Cause     Cause     `json:"cause,omitempty"`
+}
+
+// Station returns the reports of q.Station.
+func (t *Topic) Station(q Query) (Station, error) {
+	r, now := t.roster(), time.Now()
+	result := Station{Row: Row{Key: q.Station}, Agent: t.describe(t.Ledger.Agent(q.Station), now), Observations: []Observation{}}
+	m := r.byID[q.Station]
+	if m == nil && result.Agent == nil {
+		return result, NotFound(fmt.Errorf("no station %q is expected in the topic %s; a search finds its reports all the same", q.Station, t.Names.Topic))
+	} else if m == nil {
+		return result, nil
+	}
+	result.Name, result.Centre, result.Listed, result.Measurable = m.name, m.centre, m.listed, m.measurable
+	var failure error
+	err := t.sheets(r, q, func(s *sheet, duties []*duty) {
+		d := duties[0]
+		whole, agent := s.outcome(d), t.Ledger.Agent(d.sender)
+		result.Agent = cmp.Or(result.Agent, t.describe(agent, now))
+		heard := t.heardCentres(s)
+		for times := whole.owed; times != 0; times &= times - 1 {
+			o, slot := whole, s.slot(bits.TrailingZeros64(times))
+			if o.owed = times & -times; o.repeats > 0 {
+				cell, err := t.Ledger.Cell(s.Code, d.series, slot)
+				o.repeats, failure = int64(cell.Repeats()), cmp.Or(failure, err)
+			}
+			var c Counts
+			s.count(&o, &c)
+			result.add(&c)
+			one := Observation{
+				Code: s.Code, Time: utc(slot), State: string(m.letter(notExpected.with(&c))),
+				Local: c.Local > 0, Corrected: c.Corrected > 0, Repeated: int(c.Repeated),
+			}
+			if c.Missing > 0 {
+				blames := t.blames(s, &o, agent, heard(d.centre), now)
+				one.Cause = blames[slices.IndexFunc(blames[:], func(b blame) bool { return b.times != 0 })].cause
+			}
+			result.Observations = append(result.Observations, one)
+		}
+	})
+	slices.SortFunc(result.Observations, func(a, b Observation) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Code, b.Code)) })
+	result.Row = result.rated()
+	return result, cmp.Or(err, failure)
+}
