@@ -21,16 +21,14 @@ linters:
     # Imports run one way: programs, then pipelines, then parts, then envelope.
     depguard:
       rules:
-        public:
-          files: ["**/envelope/*.go", "**/topology/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/metrelay/metrelay/internal, desc: other programs import this package}
         envelope:
           files: ["**/envelope/*.go", "!$test"]
           deny:
             - {pkg: github.com/metrelay/metrelay/topology, desc: envelope stands on nothing}
+            - {pkg: github.com/metrelay/metrelay/internal, desc: envelope stands on nothing}
         parts:
           files:
+            - "**/topology/*.go"
             - "**/internal/{alarm,broker,bundle,catalog,command,identify,journal,ledger,management,match,quarantine,record,settings,spool,watch}/*.go"
             - "!$test"
           deny:

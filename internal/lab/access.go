@@ -65,12 +65,40 @@ func Done(res *http.Response, err error) error {
 
 // answers is nil when both AMQP and the management API let the administrator in.
 func (a Access) answers() error {
+	return a.Do(func(*amqp.Channel) error {
+		_, err := a.API().Whoami()
+		return err
+	})
+}
+
+// Do runs f on a channel of a connection of its own.
+func (a Access) Do(f func(*amqp.Channel) error) error {
 	conn, err := amqp.Dial(a.AMQP)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	_, err = a.API().Whoami()
+	ch, err := conn.Channel()
+	if err != nil {
+		return err
+	}
+	return f(ch)
+}
+
+// Queue counts a queue's ready messages and consumers, with none of the management API's lag.
+func (a Access) Queue(name string) (q amqp.Queue, err error) {
+	err = a.Do(func(ch *amqp.Channel) error {
+		q, err = ch.QueueDeclarePassive(name, true, false, false, false, nil)
+		return err
+	})
+	return q, err
+}
+
+func (a Access) consumed(queue string) error {
+	q, err := a.Queue(queue)
+	if err == nil && q.Consumers == 0 {
+		return fmt.Errorf("nothing reads %s", queue)
+	}
 	return err
 }
 

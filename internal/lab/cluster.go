@@ -148,7 +148,7 @@ func (c *Cluster) startHAProxy(name string) error {
 
 func (c *Cluster) access(amqpPort, managementPort int) Access {
 	login := administrator + ":" + c.secret + "@"
-	return Access{AMQP: "amqp://" + login + Loopback(amqpPort) + "/", Management: "http://" + login + Loopback(managementPort)}
+	return Access{AMQP: "amqp://" + login + Loopback(amqpPort) + "/%2F", Management: "http://" + login + Loopback(managementPort)}
 }
 
 // Close kills all that the cluster started. Its files stay.

@@ -53,9 +53,7 @@ func Start(t testing.TB, name string, args ...string) *lab.Process {
 	Must(t, p.Start())
 	t.Cleanup(func() {
 		p.Kill()
-		if t.Failed() {
-			t.Logf("%s said:\n%s", name, p.Tail())
-		}
+		showOnFailure(t, p)
 	})
 	return p
 }

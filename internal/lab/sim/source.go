@@ -7,10 +7,8 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/lab"
 )
-
-// Centre is the province that the simulated stations belong to.
-const Centre = "BEFZ"
 
 // The data codes of the simulated reports.
 const (
@@ -35,7 +33,7 @@ func (s Station) carry(t time.Time, body []byte) *envelope.Report {
 }
 
 func seal(h envelope.Header, level, class string, t time.Time, body []byte) *envelope.Report {
-	h.Centre, h.OTime = Centre, envelope.FormatOTime(t)
+	h.Centre, h.OTime = lab.Centre, envelope.FormatOTime(t)
 	if len(body) > envelope.LargeBody {
 		h.Lane = envelope.LaneBacklog
 	}

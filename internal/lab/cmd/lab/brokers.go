@@ -15,17 +15,16 @@ import (
 
 func brokersCommand() *cli.Command {
 	return &cli.Command{
-		Name:            "brokers",
-		Usage:           "run a command with a broker of each version named in its environment, for tests to share",
-		UsageText:       "scripts/lab brokers go test ./internal/broker\nscripts/lab brokers bash",
-		SkipFlagParsing: true,
-		Action:          withBrokers,
+		Name:      "brokers",
+		Usage:     "run a command with a broker of each version named in its environment, for tests to share",
+		UsageText: "scripts/lab brokers -- go test ./internal/broker\nscripts/lab brokers -- bash",
+		Action:    withBrokers,
 	}
 }
 
 func withBrokers(c *cli.Context) error {
 	if !c.Args().Present() {
-		return errors.New("name a command to run, as in: scripts/lab brokers go test ./internal/broker")
+		return errors.New("name a command to run, as in: scripts/lab brokers -- go test ./internal/broker")
 	}
 	dir, err := lab.Scratch()
 	if err != nil {

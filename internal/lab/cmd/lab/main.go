@@ -2,26 +2,27 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"os"
-	"os/signal"
-	"syscall"
+	"io"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/metrelay/metrelay/internal/command"
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	app := &cli.App{
-		Name:     "scripts/lab",
+	command.Main(&cli.App{
+		Name:     "lab",
+		HelpName: "scripts/lab",
 		Usage:    "run both tiers of metrelay on this machine",
-		Commands: []*cli.Command{brokersCommand()},
+		Commands: []*cli.Command{benchCommand(), brokersCommand()},
+	})
+}
+
+// show prints a result for people or, with --json, for programs.
+func show[T interface{ Print(io.Writer) }](c *cli.Context, result T) error {
+	if c.Bool("json") {
+		return command.PrintJSON(c, result)
 	}
-	err := app.RunContext(ctx, os.Args)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "lab:", err)
-		os.Exit(1)
-	}
+	result.Print(c.App.Writer)
+	return nil
 }

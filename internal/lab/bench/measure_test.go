@@ -1,0 +1,34 @@
+package bench
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+)
+
+func TestMediansRatiosAndVerdicts(t *testing.T) {
+	b := &Bench{Options: Options{Runs: 3}, progress: io.Discard}
+	rates := func(values ...float64) Trial {
+		return func(seed uint64) ([]Figure, error) { return []Figure{{"rate", values[seed]}, {"wait", 7}}, nil }
+	}
+	c := Case{
+		Metrelay: rates(900, 100, 600), Baseline: rates(100, 300, 200),
+		Targets: []Target{{Figure: "rate", Ratio: true, AtLeast: 3}, {Figure: "wait", AtMost: 5}},
+	}
+	if err := b.Measure(c); err != nil {
+		t.Fatal(err)
+	}
+	var out strings.Builder
+	b.report.Print(&out)
+	table := strings.Join(strings.Fields(out.String()), " ")
+	if want := "rate 600 (100 to 900) 200 (100 to 300) 3 >= 3x: met wait 7 7 1 <= 5: MISSED"; !strings.Contains(table, want) {
+		t.Errorf("the table is %q, want %q in it", table, want)
+	}
+
+	lost := errors.New("lost")
+	c.Baseline = func(uint64) ([]Figure, error) { return nil, lost }
+	if err := b.Measure(c); !errors.Is(err, lost) || len(b.report.Results) != 1 {
+		t.Errorf("a failed trial gave %v and %d results", err, len(b.report.Results))
+	}
+}

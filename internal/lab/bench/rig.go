@@ -1,0 +1,177 @@
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/metrelay/metrelay/internal/lab"
+	"github.com/metrelay/metrelay/internal/lab/sim"
+)
+
+// patience is how long nothing may arrive before the rest counts as lost. A radar file takes half a minute.
+const patience = 90 * time.Second
+
+// Setup describes the lab of one trial.
+type Setup struct {
+	lab.Options
+	Nodes int
+	// Prefetch, if set, makes it the baseline: a Shovel with that prefetch, an exchange bound straight to the consumers'
+	// queues, and no program of metrelay's.
+	Prefetch int
+	// Queues are those whose consumers the Checker waits for; CIMISS's and MICAPS's unless set.
+	Queues []string
+}
+
+// Rig is a lab on new virtual hosts, with nothing started yet.
+type Rig struct {
+	*lab.Lab
+	Checker *sim.Checker
+
+	setup   Setup
+	brokers *lab.Brokers
+}
+
+// Work is what a trial does with its rig. The context ends with the trial.
+type Work func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error)
+
+// Trial does the work on a new rig each time.
+func (b *Bench) Trial(ctx context.Context, s Setup, work Work) Trial {
+	if s.Queues == nil {
+		s.Queues = []string{lab.CIMISSQueue, lab.MICAPSQueue}
+	}
+	return func(seed uint64) (figures []Figure, err error) {
+		r := &Rig{setup: s, Checker: sim.NewChecker(s.Queues...)}
+		if r.brokers, err = b.Brokers(s.Nodes); err != nil {
+			return nil, err
+		}
+		dir, err := b.Dir()
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(dir)
+		vhost := strings.ToLower(rand.Text())
+		province, err := r.brokers.Province.NewVhost(vhost)
+		if err != nil {
+			return nil, err
+		}
+		national, err := r.brokers.National.NewVhost(vhost)
+		if err != nil {
+			return nil, err
+		}
+		if r.Lab, err = lab.New(dir, b.Programs, province, national, s.Options); err != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		figures, err = work(ctx, r, seed)
+		cancel()
+		r.Close()
+		if err != nil {
+			return nil, r.explain(err)
+		}
+		return figures, errors.Join(lab.Done(province.API().DeleteVhost(vhost)), lab.Done(national.API().DeleteVhost(vhost)))
+	}
+}
+
+// Against is a case that metrelay and a Shovel both do.
+func (b *Bench) Against(ctx context.Context, name string, s Setup, work Work, targets ...Target) Case {
+	ours := s
+	ours.Prefetch = 0
+	return Case{
+		Name: name, Targets: targets, Metrelay: b.Trial(ctx, ours, work),
+		BaselineName: fmt.Sprint("Shovel, prefetch ", s.Prefetch), Baseline: b.Trial(ctx, s, work),
+	}
+}
+
+func (r *Rig) explain(err error) error {
+	for _, s := range slices.Concat(r.Province.Servers, r.National.Servers) {
+		err = fmt.Errorf("%w\n%s said:\n%s", err, s.Name, s.Tail())
+	}
+	return err
+}
+
+// StartNational readies the far end, and starts the checker's consumers.
+func (r *Rig) StartNational(ctx context.Context) error {
+	r.Checker.Watch(ctx, r.National.AMQP)
+	if r.setup.Prefetch == 0 {
+		_, err := r.National.StartServer()
+		return err
+	}
+	return r.National.Do(func(ch *amqp.Channel) error {
+		err := ch.QueueUnbind(lab.IngestQueue, "R.#", lab.Exchange, nil)
+		for _, queue := range r.setup.Queues {
+			err = errors.Join(err, ch.QueueBind(queue, "R.#", lab.Exchange, false, nil))
+		}
+		return err
+	})
+}
+
+// StartUplink starts the relay or the Shovel.
+func (r *Rig) StartUplink() error {
+	if r.setup.Prefetch > 0 {
+		return r.StartShovel(r.setup.Prefetch)
+	}
+	_, err := r.Province.StartServer()
+	return err
+}
+
+// StartAll starts both ends, and returns when a first report has passed.
+func (r *Rig) StartAll(ctx context.Context) error {
+	if err := r.StartNational(ctx); err != nil {
+		return err
+	}
+	if err := r.StartUplink(); err != nil {
+		return err
+	}
+	if err := r.Send(ctx, sim.Load{Source: network(0, 1).Noise(16), Count: 1, Group: "first"}); err != nil {
+		return err
+	}
+	return r.Await(ctx)
+}
+
+// Send publishes a load to the province, for the checker to expect.
+func (r *Rig) Send(ctx context.Context, load sim.Load) error {
+	load.Checker = r.Checker
+	return load.Send(ctx, r.Province.AMQP)
+}
+
+// Await returns nil when all that was sent has reached every consumer unchanged.
+func (r *Rig) Await(ctx context.Context) error { return r.Checker.Await(ctx, patience) }
+
+// Processes groups the rig's processes for a Meter.
+func (r *Rig) Processes() map[string][]int {
+	groups := map[string][]int{"load, link, consumers": {os.Getpid()}}
+	for name, c := range map[string]*lab.Cluster{"provincial broker": r.brokers.Province, "national broker": r.brokers.National} {
+		for _, n := range c.Nodes {
+			groups[name] = append(groups[name], n.PID())
+		}
+		if c.HAProxy != nil {
+			groups["HAProxy"] = append(groups["HAProxy"], c.HAProxy.PID())
+		}
+	}
+	for name, t := range map[string]*lab.Tier{"relay": r.Province, "ingest": r.National} {
+		for _, s := range t.Servers {
+			groups[name] = append(groups[name], s.PID())
+		}
+	}
+	return groups
+}
+
+// network is stations whose first reports are of this minute.
+func network(seed uint64, stations int) sim.Network {
+	return sim.Network{Seed: seed, Stations: stations, Start: time.Now().Truncate(time.Minute), Step: time.Minute}
+}
+
+// past is 2,400 stations whose count of hourly reports ends before this hour.
+func past(seed uint64, count int) sim.Network {
+	const stations = 2400
+	hours := time.Duration(count/stations+2) * time.Hour
+	return sim.Network{Seed: seed, Stations: stations, Start: time.Now().Truncate(time.Hour).Add(-hours), Step: time.Hour}
+}
