@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 
 	"golang.org/x/sync/errgroup"
@@ -45,4 +46,45 @@ func Workshop(ctx context.Context) (dir string, programs Programs, err error) {
 	}
 	programs = func(name string) string { return filepath.Join(dir, name) }
 	return dir, programs, Build(ctx, dir, "station-client", "provincial-relay", "national-ingest", "metctl")
+}
+
+// Run builds the programs, starts brokers and a lab on them, and calls use. It leaves nothing behind.
+func Run(ctx context.Context, nodes int, o Options, use func(*Lab) error) error {
+	dir, programs, err := Workshop(ctx)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	brokers, err := StartBrokers(dir, ClusterOptions{Nodes: nodes})
+	if err != nil {
+		return err
+	}
+	defer brokers.Close()
+	l, err := New(dir, programs, brokers.Province.Access, brokers.National.Access, o)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	l.Province.Cluster, l.National.Cluster = brokers.Province, brokers.National
+	if err := l.Start(); err != nil {
+		return err
+	}
+	return use(l)
+}
+
+// SaveLogs copies the output of the servers, nodes and proxies of a lab that Run started.
+func (l *Lab) SaveLogs(dir string) error {
+	logs := map[string]string{}
+	for _, t := range []*Tier{l.Province, l.National} {
+		for _, s := range t.Servers {
+			logs[s.Name+".log"] = s.Output()
+		}
+		for _, n := range t.Cluster.Nodes {
+			logs[n.Name+".log"] = n.Output()
+		}
+		if p := t.Cluster.HAProxy; p != nil {
+			logs[p.Name+".log"] = p.Output()
+		}
+	}
+	return writeFiles(dir, logs)
 }

@@ -26,11 +26,12 @@ type Cluster struct {
 	Access
 	Nodes   []*Node
 	HAProxy *Process // nil for a lone node
+	Dir     string   // holds all its files
 
-	dir, secret, extra string
-	install            installation
-	epmd               *Process
-	epmdPort           int
+	secret, extra string
+	install       installation
+	epmd          *Process
+	epmdPort      int
 }
 
 // StartCluster starts a broker that keeps its files under dir, and returns when every node serves.
@@ -42,7 +43,7 @@ func StartCluster(dir string, o ClusterOptions) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{dir: dir, secret: rand.Text(), extra: o.Config, install: install, epmdPort: FreePort()}
+	c := &Cluster{Dir: dir, secret: rand.Text(), extra: o.Config, install: install, epmdPort: FreePort()}
 	if err := c.start(cmp.Or(o.Name, "rabbit"), o.Nodes); err != nil {
 		c.Close()
 		return nil, err
@@ -93,7 +94,7 @@ func (c *Cluster) startPortMapper(name string) error {
 		Name: name + " epmd",
 		Path: filepath.Join(c.install.erlang, "epmd"),
 		Args: []string{"-address", "127.0.0.1", "-port", strconv.Itoa(c.epmdPort)},
-		Log:  filepath.Join(c.dir, name+"-epmd.log"),
+		Log:  filepath.Join(c.Dir, name+"-epmd.log"),
 	}
 	if err := c.epmd.Start(); err != nil {
 		return err
@@ -135,7 +136,7 @@ func (c *Cluster) startHAProxy(name string) error {
 	for i, n := range c.Nodes {
 		fmt.Fprintf(&site, "  server node%d %s track brokers/node%[1]d\n", i+1, Loopback(n.managementPort))
 	}
-	dir := filepath.Join(c.dir, name+"-haproxy")
+	dir := filepath.Join(c.Dir, name+"-haproxy")
 	if err := writeFiles(dir, map[string]string{"1-shared.cfg": shared, "2-site.cfg": site.String()}); err != nil {
 		return err
 	}

@@ -38,15 +38,17 @@ func (p Programs) Run(name string, args ...string) error {
 type Options struct {
 	Link   *Shape // nil joins the tiers directly
 	Shovel bool   // a stock Shovel is the uplink, and the relay only dispatches
-	// Topic is more lines for the [[topic]] table of both servers' settings.
-	Topic string
+	// Settings and Topic are more lines for both servers' settings: at the top, and in the table of the topic OBS.
+	Settings, Topic string
 }
 
 // Lab is both tiers: a topology and a server on each of two virtual hosts.
 type Lab struct {
-	Province *Tier `json:"province"`
-	National *Tier `json:"national"`
-	Link     *Link `json:"-"`
+	Province *Tier    `json:"province"`
+	National *Tier    `json:"national"`
+	Link     *Link    `json:"-"`
+	Programs Programs `json:"-"`
+	Dir      string   `json:"-"` // for files that end with the lab
 
 	options  Options
 	uplinkTo string // the national broker, as the province reaches it
@@ -57,16 +59,10 @@ type Tier struct {
 	Access
 	HTTP    string    `json:"http"` // of the first server
 	Servers []*Server `json:"-"`
+	Cluster *Cluster  `json:"-"` // nil on a shared broker
 
 	program, path, dir, intake string
 	args                       []string
-}
-
-// Server is a running provincial-relay or national-ingest.
-type Server struct {
-	*Process
-	HTTP  string
-	State string // its folder, which holds the ledger
 }
 
 // New applies each tier's topology and starts nothing.
@@ -74,10 +70,10 @@ func New(dir string, programs Programs, province, national Access, o Options) (*
 	l := &Lab{
 		Province: &Tier{Access: province, program: "provincial-relay", intake: MonitorQueue},
 		National: &Tier{Access: national, program: "national-ingest", intake: IngestQueue},
-		options:  o, uplinkTo: national.AMQP,
+		Programs: programs, Dir: dir, options: o, uplinkTo: national.AMQP,
 	}
 	for name, t := range map[string]*Tier{"province": l.Province, "national": l.National} {
-		topic := "[[topic]]\nname = \"OBS\"\n" + o.Topic + "\n"
+		topic := o.Settings + "\n[[topic]]\nname = \"OBS\"\n" + o.Topic + "\n"
 		apply, run := name+"-apply.toml", name+"-run.toml"
 		files := map[string]string{apply: topic, run: topic}
 		if o.Shovel && t == l.Province {
@@ -123,16 +119,13 @@ func (t *Tier) StartServer() (*Server, error) {
 	s := &Server{State: state, HTTP: (&url.URL{Scheme: "http", User: mustParse(t.Management).User, Host: address}).String()}
 	s.Process = &Process{
 		Name: fmt.Sprint(t.program, " ", len(t.Servers)+1), Path: t.path, Log: state + ".log",
-		Args: slices.Concat([]string{"run", "--state", state, "--http-listen", address}, t.args),
+		Args: slices.Concat([]string{"run", "--state", state}, t.args),
 	}
 	if err := s.Start(); err != nil {
 		return nil, err
 	}
 	t.Servers = append(t.Servers, s)
 	t.HTTP = t.Servers[0].HTTP
-	if err := s.Await(func() error { return listens(address) }); err != nil {
-		return nil, err
-	}
 	return s, s.Await(func() error { return t.consumed(t.intake) })
 }
 

@@ -33,7 +33,7 @@ const erlangFlags = "+sbwt none +sbwtdcpu none +sbwtdio none +SDcpu 1:1 +SDio 4 
 
 // newNode lays out a node's folder. The shared text is the configuration that its cluster has in common.
 func (c *Cluster) newNode(name, shared string) (*Node, error) {
-	dir := filepath.Join(c.dir, name)
+	dir := filepath.Join(c.Dir, name)
 	n := &Node{sbin: c.install.sbin, amqpPort: FreePort(), managementPort: FreePort()}
 	n.Access = c.access(n.amqpPort, n.managementPort)
 	n.Process = &Process{

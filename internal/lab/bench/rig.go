@@ -28,6 +28,8 @@ type Setup struct {
 	Prefetch int
 	// Queues are those whose consumers the Checker waits for; CIMISS's and MICAPS's unless set.
 	Queues []string
+	// ConsumerLine, if set, is a link of its own for each of them.
+	ConsumerLine *lab.Shape
 }
 
 // Rig is a lab on new virtual hosts, with nothing started yet.
@@ -99,7 +101,15 @@ func (r *Rig) explain(err error) error {
 
 // StartNational readies the far end, and starts the checker's consumers.
 func (r *Rig) StartNational(ctx context.Context) error {
-	r.Checker.Watch(ctx, r.National.AMQP)
+	for _, queue := range r.setup.Queues {
+		url := r.National.AMQP
+		if r.setup.ConsumerLine != nil {
+			line := lab.NewLink(*r.setup.ConsumerLine)
+			context.AfterFunc(ctx, line.Close)
+			url = line.Via(url)
+		}
+		go r.Checker.Consume(ctx, url, queue)
+	}
 	if r.setup.Prefetch == 0 {
 		_, err := r.National.StartServer()
 		return err
@@ -130,10 +140,7 @@ func (r *Rig) StartAll(ctx context.Context) error {
 	if err := r.StartUplink(); err != nil {
 		return err
 	}
-	if err := r.Send(ctx, sim.Load{Source: network(0, 1).Noise(16), Count: 1, Group: "first"}); err != nil {
-		return err
-	}
-	return r.Await(ctx)
+	return r.sendAndAwait(ctx, sim.Load{Source: network(0, 1).Noise(16), Count: 1, Group: "first"})
 }
 
 // Send publishes a load to the province, for the checker to expect.

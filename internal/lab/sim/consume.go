@@ -11,8 +11,13 @@ import (
 // Watch runs a consumer on each of the checker's queues, until ctx ends.
 func (c *Checker) Watch(ctx context.Context, url string) {
 	for _, queue := range c.queues {
-		go Consume(ctx, url, queue, func(d *amqp.Delivery) { c.TickDelivery(queue, d) })
+		go c.Consume(ctx, url, queue)
 	}
+}
+
+// Consume ticks off what one queue delivers, until ctx ends.
+func (c *Checker) Consume(ctx context.Context, url, queue string) {
+	Consume(ctx, url, queue, func(d *amqp.Delivery) { c.TickDelivery(queue, d) })
 }
 
 // TickDelivery reads a message as a consumer written without metrelay's code would.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"time"
 )
 
@@ -35,6 +37,12 @@ func NewStation(seed uint64, i int) Station {
 // FileName is what the station's software calls its hourly report.
 func (s Station) FileName(t time.Time) string {
 	return "Z_SURF_I_" + s.ID + "_" + t.UTC().Format("20060102150405") + "_O_AWS_FTM.BIN"
+}
+
+// Write puts the station's report into a folder, as its software would, and returns the path.
+func (s Station) Write(dir string, t time.Time) (string, error) {
+	path := filepath.Join(dir, s.FileName(t))
+	return path, os.WriteFile(path, s.BUFR(t), 0o644)
 }
 
 // BUFR is the station's observation at a time. The same station and time give the same bytes.
