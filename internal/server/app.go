@@ -4,6 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/service"
 	"github.com/metrelay/metrelay/internal/settings"
 	"github.com/metrelay/metrelay/topology"
 )
@@ -14,6 +15,7 @@ func Verbs(tier topology.Tier) []*cli.Command {
 		initCommand(tier),
 		runCommand(tier),
 		checkCommand(tier),
+		serviceCommand(tier),
 	}
 }
 
@@ -53,6 +55,7 @@ func runCommand(tier topology.Tier) *cli.Command {
 			if err != nil {
 				return err
 			}
+			service.Ready(c.Context, nil)
 			return Run(c.Context, s, command.Logger(s.Log))
 		},
 	}
