@@ -122,3 +122,8 @@ func status(c *cli.Context, name string) error {
 	}
 	return err
 }
+
+// ConfigFlag returns --config, for a Spec whose service takes its settings from a file.
+func ConfigFlag(program string) cli.Flag {
+	return &cli.StringFlag{Name: "config", Value: ConfigPath(program), Usage: "the service's settings `FILE`", TakesFile: true}
+}

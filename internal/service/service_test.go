@@ -16,7 +16,7 @@ import (
 func TestSystemdAcceptsTheUnit(t *testing.T) {
 	for _, readAll := range []bool{true, false} {
 		odd := `/srv/观测 "100%" $HOME`
-		unit := service.Unit("test", "/bin/true", "nobody", service.Plan{Args: []string{"run", odd}, State: odd, ReadAll: readAll})
+		unit := service.Unit("test", "/bin/true", service.Account, service.Plan{Args: []string{"run", odd}, State: odd, ReadAll: readAll})
 		if !strings.Contains(unit, `"run" "/srv/观测 \"100%%\" $$HOME"`) {
 			t.Errorf("the argument is not quoted:\n%s", unit)
 		}

@@ -40,7 +40,7 @@ func (s *Spool) Add(entries []Entry) ([]ID, error) {
 			if err := t.remember(e.File, it.ID); err != nil {
 				return err
 			}
-			items, added = append(items, it), added+it.size
+			items, added = append(items, it), added+it.Size
 		}
 		if len(items) == 0 {
 			return full
@@ -60,8 +60,8 @@ func (t *tables) put(it Item) (Item, error) {
 		it.Rank = 0
 	}
 	record := encode(it)
-	it.size = int64(len(record))
-	return it, errors.Join(err, t.reports.Put(it.ID.key(), record), t.waiting[it.Rank].Put(it.ID.key(), numbers(it.size)))
+	it.Size = int64(len(record))
+	return it, errors.Join(err, t.reports.Put(it.ID.key(), record), t.waiting[it.Rank].Put(it.ID.key(), numbers(it.Size)))
 }
 
 // admit shows stored items to the lanes.

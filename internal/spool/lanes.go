@@ -26,6 +26,7 @@ type lanes struct {
 	claims  [ranks]int
 	newest  ID // a later id is committed but not yet in its lane
 	outage  bool
+	outages int
 	changed chan struct{}
 }
 
@@ -68,6 +69,7 @@ func (s *Spool) Disconnected() {
 	defer s.mu.Unlock()
 	clear(s.claimed)
 	s.live, s.claims, s.outage = nil, [ranks]int{}, true
+	s.outages++
 }
 
 // Connected ends an outage. The newest waiting report of each code and station becomes live again.
@@ -106,15 +108,15 @@ func (s *Spool) Connected() error {
 	return err
 }
 
-// TakeFresh waits for urgent or live reports and returns about size bytes of them, the urgent first. They are not
-// handed out again before Release or Disconnected.
+// TakeFresh waits for urgent or live reports and returns about size bytes of them, the urgent first; none if ctx
+// ends. They are not handed out again before ReleaseAfter or Disconnected.
 func (s *Spool) TakeFresh(ctx context.Context, size int64) ([]Item, error) {
 	return s.take(ctx, func() bool { return len(s.live) > 0 || s.waiting[0] > s.claims[0] }, func(t tables) ([]Item, error) {
 		items, err := s.takeRank(t, 0, &size)
 		for ; err == nil && size > 0 && len(s.live) > 0; s.live = s.live[1:] {
 			var it Item
 			it, err = t.item(s.live[0].id)
-			items, size = append(items, it), size-it.size
+			items, size = append(items, it), size-it.Size
 		}
 		return items, err
 	})
@@ -131,20 +133,34 @@ func (s *Spool) TakeBacklog(ctx context.Context, size int64) ([]Item, error) {
 	})
 }
 
-// AwaitBacklog returns once there is backlog to take.
-func (s *Spool) AwaitBacklog(ctx context.Context) error {
-	_, err := s.take(ctx, s.hasBacklog, func(tables) ([]Item, error) { return nil, nil })
-	return err
-}
-
-// Release takes back reports that the broker refused. They are handed out again, as backlog unless urgent.
-func (s *Spool) Release(ids []ID) {
+// AwaitBacklog returns once there is backlog to take, and reports false if ctx ends first.
+func (s *Spool) AwaitBacklog(ctx context.Context) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, id := range ids {
-		s.release(id)
+	return s.await(ctx, s.hasBacklog)
+}
+
+// ReleaseAfter takes back reports that the broker refused. After the wait they are handed out again, as backlog
+// unless urgent.
+func (s *Spool) ReleaseAfter(items []Item, wait time.Duration) {
+	ids := make([]ID, len(items))
+	for i, it := range items {
+		ids[i] = it.ID
 	}
-	s.wake()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	outages := s.outages
+	time.AfterFunc(wait, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.outages != outages { // they were taken back then, and may be out again
+			return
+		}
+		for _, id := range ids {
+			s.release(id)
+		}
+		s.wake()
+	})
 }
 
 func (s *Spool) hasBacklog() bool { return s.backlogRank() > 0 }
@@ -158,9 +174,8 @@ func (s *Spool) backlogRank() int {
 	return 0
 }
 
-func (s *Spool) take(ctx context.Context, ready func() bool, read func(tables) ([]Item, error)) (items []Item, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// await is called with the lock held, and lets go of it while it waits.
+func (s *Spool) await(ctx context.Context, ready func() bool) bool {
 	for !ready() && ctx.Err() == nil {
 		changed := s.changed
 		s.mu.Unlock()
@@ -170,8 +185,14 @@ func (s *Spool) take(ctx context.Context, ready func() bool, read func(tables) (
 		}
 		s.mu.Lock()
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	return ctx.Err() == nil
+}
+
+func (s *Spool) take(ctx context.Context, ready func() bool, read func(tables) ([]Item, error)) (items []Item, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.await(ctx, ready) {
+		return nil, nil
 	}
 	err = s.view(func(t tables) (err error) {
 		items, err = read(t)
@@ -191,7 +212,7 @@ func (s *Spool) takeRank(t tables, rank int, size *int64) (items []Item, _ error
 			return nil, err
 		}
 		s.claim(it)
-		items, *size = append(items, it), *size-it.size
+		items, *size = append(items, it), *size-it.Size
 	}
 	return items, nil
 }

@@ -49,7 +49,7 @@ func decode(b []byte) (Item, error) {
 		return Item{}, fmt.Errorf("%w: a report fails its checksum", ErrDamaged)
 	}
 	r := &envelope.Report{}
-	it := Item{ID: idOf(b[checkedAt:]), Rank: int(b[recordHead-1]), Report: r, size: int64(len(b))}
+	it := Item{ID: idOf(b[checkedAt:]), Rank: int(b[recordHead-1]), Report: r, Size: int64(len(b))}
 	rest := b[recordHead:]
 	text := func() []byte {
 		length, n := binary.Uvarint(rest)

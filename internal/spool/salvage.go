@@ -48,7 +48,7 @@ func (s *Spool) salvage() error {
 	err := carve(old, func(items []Item) error {
 		return s.update(func(t tables) (err error) {
 			for _, it := range items {
-				state, value := t.sent, numbers(it.size, time.Now().Unix())
+				state, value := t.sent, numbers(it.Size, time.Now().Unix())
 				if waiting[it.ID] || !listed {
 					state = t.waiting[it.Rank]
 				}
@@ -126,7 +126,7 @@ func carve(path string, keep func([]Item) error) error {
 		if string(head[:len(magic)]) == magic {
 			record, _ := in.Peek(int(min(binary.BigEndian.Uint32(head[len(magic):]), maxRecord)))
 			if it, err := decode(record); err == nil && it.Rank < ranks {
-				items, size, skip = append(items, it), size+it.size, len(record)
+				items, size, skip = append(items, it), size+it.Size, len(record)
 			}
 		}
 		_, _ = in.Discard(skip) // those bytes have been peeked at

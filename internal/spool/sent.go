@@ -19,7 +19,7 @@ func (s *Spool) Confirm(items []Item, now time.Time) error {
 	defer s.writing.Unlock()
 	err := s.update(func(t tables) error {
 		for _, it := range items {
-			if err := errors.Join(t.waiting[it.Rank].Delete(it.ID.key()), t.sent.Put(it.ID.key(), numbers(it.size, now.Unix()))); err != nil {
+			if err := errors.Join(t.waiting[it.Rank].Delete(it.ID.key()), t.sent.Put(it.ID.key(), numbers(it.Size, now.Unix()))); err != nil {
 				return err
 			}
 		}
@@ -33,7 +33,7 @@ func (s *Spool) Confirm(items []Item, now time.Time) error {
 	for _, it := range items {
 		s.release(it.ID)
 		s.waiting[it.Rank]--
-		s.waitingBytes -= it.size
+		s.waitingBytes -= it.Size
 	}
 	return nil
 }
@@ -57,7 +57,7 @@ func (s *Spool) Sent(after ID) (items []Item, err error) {
 			if err != nil {
 				return err
 			}
-			items, size = append(items, it), size+it.size
+			items, size = append(items, it), size+it.Size
 		}
 		return nil
 	})

@@ -35,7 +35,7 @@ type Item struct {
 	ID     ID
 	Rank   int // 0 for an urgent report, else the catalog's
 	Report *envelope.Report
-	size   int64
+	Size   int64 // as stored
 }
 
 // A Spool is safe for concurrent use. One process has it open at a time.

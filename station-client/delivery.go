@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/schollz/progressbar/v3"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/spool"
+	"github.com/metrelay/metrelay/internal/station"
+)
+
+const exitCodes = `The exit code is 0 when all is confirmed, 1 when something could
+not be taken, and 3 when reports are kept and have yet to leave.`
+
+func deliveryFlags() []cli.Flag {
+	return []cli.Flag{
+		command.JSONFlag(),
+		&cli.DurationFlag{Name: "wait", Value: 5 * time.Second, Usage: "stop waiting when the broker has been away this long"},
+	}
+}
+
+// A delivery is what became of the reports of one send or resend.
+type delivery struct {
+	Confirmed int       `json:"confirmed"`
+	Kept      int       `json:"kept"`
+	Failed    int       `json:"failed"`
+	Files     []outcome `json:"files"`
+
+	client *station.Client
+	ids    []spool.ID
+}
+
+type outcome struct {
+	File  string `json:"file"`
+	State string `json:"state"` // confirmed, kept or failed
+	station.Receipt
+}
+
+func (d *delivery) note(file string, receipt station.Receipt) {
+	for _, warning := range receipt.Warnings {
+		fmt.Fprintln(os.Stderr, command.Printable(fmt.Sprintf("warning: %s: %s", file, warning)))
+	}
+	state := "confirmed"
+	if receipt.Error != "" {
+		d.Failed, state = d.Failed+1, "failed"
+		fmt.Fprintln(os.Stderr, command.Printable(fmt.Sprintf("not sent: %s: %s", file, receipt.Error)))
+	} else {
+		d.ids = append(d.ids, receipt.ID)
+	}
+	d.Files = append(d.Files, outcome{file, state, receipt})
+}
+
+// deliver lets spoolAll hand reports to the agent, waits for their confirms, and prints the result.
+func deliver(c *cli.Context, s station.Settings, spoolAll func(*delivery) error) (err error) {
+	d := &delivery{client: station.NewClient(s, command.Logger("").Level(zerolog.ErrorLevel))}
+	defer func() { err = cmp.Or(err, d.client.Close()) }()
+	if err := spoolAll(d); err != nil {
+		return err
+	}
+	bar := progress(len(d.ids), "sending")
+	kept, stuck := d.client.Await(c.Context, d.ids, c.Duration("wait"), func(waiting int) { _ = bar.Set(len(d.ids) - waiting) })
+	_ = bar.Finish()
+	d.Confirmed, d.Kept = len(d.ids)-len(kept), len(kept)
+	slices.Sort(kept)
+	for i, file := range d.Files {
+		if _, waits := slices.BinarySearch(kept, file.ID); waits {
+			d.Files[i].State = "kept"
+		}
+	}
+	if c.Bool("json") {
+		err = command.PrintJSON(c, d)
+	} else {
+		_, err = fmt.Fprintf(c.App.Writer, "%d confirmed by the broker, %d kept to send later, %d not taken\n", d.Confirmed, d.Kept, d.Failed)
+	}
+	return cmp.Or(err, d.verdict(s, stuck))
+}
+
+func (d *delivery) verdict(s station.Settings, stuck error) error {
+	message, code := "", 0
+	if errors.Is(stuck, context.Canceled) {
+		stuck = errors.New("stopped waiting")
+	}
+	if stuck != nil {
+		how := "the running agent sends them as soon as it can"
+		if d.client.OwnsAgent() {
+			how = `they leave with the next "station-client send" or "station-client run"`
+		}
+		message, code = fmt.Sprintf("%v\nNothing is lost: the reports are kept in %s, and %s.", stuck, s.State, how), 3
+	}
+	if d.Failed > 0 {
+		code = 1
+	}
+	if code == 0 {
+		return nil
+	}
+	return cli.Exit(message, code)
+}
+
+func progress(total int, doing string) *progressbar.ProgressBar {
+	return progressbar.NewOptions(max(total, 1), progressbar.OptionSetDescription(doing), progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))), progressbar.OptionShowCount(),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+}

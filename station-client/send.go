@@ -1,0 +1,72 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/metrelay/metrelay/internal/identify"
+	"github.com/metrelay/metrelay/internal/station"
+)
+
+const (
+	submitFiles = 1000
+	submitBytes = 4 << 20
+)
+
+func sendCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "send",
+		Usage:     "send files, and wait until the broker has confirmed them",
+		ArgsUsage: "FILE|FOLDER...",
+		Description: `The files are first kept in the spool, so none is lost if the broker is away. A folder's files go as
+backlog. With no file, it sends what was kept. ` + exitCodes + `
+
+Example:
+
+   station-client send Z_SURF_I_58847_20260301060000_O_AWS_FTM.BIN`,
+		Flags:  flags(append(factFlags(), deliveryFlags()...)...),
+		Action: withSettings(send),
+	}
+}
+
+func send(c *cli.Context, s station.Settings) error {
+	given, err := givenFacts(c)
+	if err != nil {
+		return err
+	}
+	files := inputs(c, s)
+	if len(files) == 0 && c.Args().Present() {
+		return errNoFiles
+	}
+	return deliver(c, s, func(d *delivery) error {
+		bar := progress(len(files), "reading")
+		defer func() { _ = bar.Finish() }()
+		for len(files) > 0 {
+			n, err := submit(c, d, files, given)
+			if err != nil {
+				return err
+			}
+			files = files[n:]
+			_ = bar.Add(n)
+		}
+		return nil
+	})
+}
+
+// submit spools some of files, and says how many it has dealt with.
+func submit(c *cli.Context, d *delivery, files []input, given identify.Facts) (n int, _ error) {
+	var batch []station.Submission
+	var paths []string
+	for size := 0; n < min(len(files), submitFiles) && size < submitBytes; n++ {
+		file, err := files[n].read(given)
+		if err != nil {
+			d.note(files[n].path, station.Receipt{Error: err.Error()})
+			continue
+		}
+		batch, paths, size = append(batch, file), append(paths, files[n].path), size+len(file.Body)
+	}
+	receipts, err := d.client.Submit(c.Context, batch)
+	for i, receipt := range receipts {
+		d.note(paths[i], receipt)
+	}
+	return n, err
+}
