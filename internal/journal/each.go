@@ -21,3 +21,12 @@ func (j Journal) Each(ctx context.Context, from Start, visit func(*Entry) (more 
 		}
 	}
 }
+
+// Write appends entries over a connection of its own, and returns once the journal has them.
+func (j Journal) Write(ctx context.Context, entries ...*Entry) error {
+	msgs, err := j.messages(entries)
+	if err != nil {
+		return err
+	}
+	return j.Endpoint.Send(ctx, msgs...)
+}

@@ -59,7 +59,7 @@ func (r *Roll) Lookup(station, attribute string) string {
 }
 
 // Watch reads the file again once it has changed and come to rest, until ctx ends. A list with a mistake leaves the last good one in force.
-func (r *Roll) Watch(ctx context.Context, alarms *alarm.Set) {
+func (r *Roll) Watch(ctx context.Context, alarms *alarm.Set) error {
 	for before := r.read; r.path != "" && broker.Sleep(ctx, rollPeriod); {
 		now := r.version()
 		if now == before && now != r.read {
@@ -71,4 +71,5 @@ func (r *Roll) Watch(ctx context.Context, alarms *alarm.Set) {
 		}
 		before = now
 	}
+	return nil
 }

@@ -17,6 +17,8 @@ import (
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/catalog"
 	"github.com/metrelay/metrelay/internal/management"
+	"github.com/metrelay/metrelay/internal/monitor"
+	"github.com/metrelay/metrelay/internal/web"
 )
 
 // heartbeat lets the broker give a frozen server's lease to a standby in six to nine seconds.
@@ -31,6 +33,8 @@ type server struct {
 	alarms   *alarm.Set
 	log      zerolog.Logger
 	topics   []*topic
+	roll     *monitor.Roll
+	web      *web.Server
 }
 
 // Run serves until ctx ends. It waits out any failure of a broker, and returns
@@ -48,7 +52,11 @@ func Run(ctx context.Context, settings Settings, log zerolog.Logger) error {
 		defer opened.close()
 		s.topics = append(s.topics, opened)
 	}
+	if err := s.listen(); err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
+	s.startMonitoring(ctx, group)
 	for _, t := range s.topics {
 		t.start(ctx, group)
 	}
@@ -69,6 +77,9 @@ func newServer(settings Settings, log zerolog.Logger) (s *server, err error) {
 		return nil, err
 	}
 	if s.catalog, err = catalog.Load(s.Catalog); err != nil {
+		return nil, err
+	}
+	if s.roll, err = monitor.OpenRoll(s.Stations, s.Encoding); err != nil {
 		return nil, err
 	}
 	if s.State == "" {

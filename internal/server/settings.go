@@ -21,7 +21,8 @@ type Common struct {
 	Log       string            `toml:"log,omitempty" help:"a file to log to, beside standard error"`
 	Catalog   string            `toml:"catalog,omitempty" help:"a TOML file that extends or overrides the built-in catalog of data codes"`
 	Retention settings.Duration `toml:"retention,omitempty" help:"how long the ledger finds a report and recognises its repeats"`
-	Topics    []topology.Topic  `toml:"topic,omitempty"`
+	Monitoring
+	Topics []topology.Topic `toml:"topic,omitempty"`
 }
 
 // Provincial are the settings that only provincial-relay has.
@@ -74,6 +75,9 @@ func (s Settings) Validate() error {
 	}
 	if !regexp.MustCompile(`^[A-Z0-9]{4}$`).MatchString(s.Centre) {
 		return fmt.Errorf("the centre %q is not four capital letters, such as BEFZ", s.Centre)
+	}
+	if err := s.validate(); err != nil {
+		return err
 	}
 	topics := s.Served()
 	for i, t := range topics {

@@ -79,7 +79,7 @@ func (t *topic) lead(ctx context.Context) error {
 	group.Go(func() error {
 		d := dispatch.Dispatcher{
 			Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Records: t.records,
-			Ledger: t.ledger, Catalog: t.catalog, Alarms: t.alarms, Log: t.part("dispatch"),
+			Ledger: t.ledger, Catalog: t.catalog, Stations: t.roll.Lookup, Alarms: t.alarms, Log: t.part("dispatch"),
 		}
 		return d.Run(ctx)
 	})

@@ -99,7 +99,7 @@ func (e *entry) set(c column, text string) (err error) {
 	switch c.name {
 	case "":
 	case colID:
-		e.ID, err = parseID(text)
+		e.ID, err = ParseID(text)
 	case colName:
 		e.Name = text
 	case colCentre:

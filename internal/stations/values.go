@@ -29,8 +29,8 @@ var (
 
 func normal(text string) string { return strings.ToUpper(width.Fold.String(text)) }
 
-// parseID undoes what a spreadsheet does to a number: 01001 becomes 1001, and 58847 becomes 58,847 or 58847.0.
-func parseID(text string) (string, error) {
+// ParseID reads a station, and undoes what a spreadsheet does to a number: 01001 becomes 1001, and 58847 becomes 58,847 or 58847.0.
+func ParseID(text string) (string, error) {
 	id := strings.Trim(normal(text), `'="`)
 	if m := asNumber.FindStringSubmatch(id); m != nil {
 		return fmt.Sprintf("%05s", m[1]+m[2]), nil

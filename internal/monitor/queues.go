@@ -1,0 +1,139 @@
+package monitor
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// queuesPeriod is how often the broker renews its own figures.
+const queuesPeriod = 5 * time.Second
+
+// The roles of a topic's queues.
+const (
+	RoleIntake     = "intake"
+	RoleUplink     = "uplink"
+	RoleParked     = "parked"
+	RoleProcessor  = "processor"
+	RoleSubscriber = "subscriber"
+	RoleQuarantine = "quarantine"
+	RoleOwn        = "own"
+	// RoleOther is a queue on the same broker that is not the topic's.
+	RoleOther = "other"
+)
+
+// A Queue is a queue as the broker's management API last showed it.
+type Queue struct {
+	Name string `json:"name"`
+	Role string `json:"role"`
+	Type string `json:"type"`
+	// Waiting includes what a consumer holds and has not acknowledged.
+	Waiting   int `json:"waiting"`
+	Consumers int `json:"consumers"`
+	// In and Out are messages a second.
+	In  float32 `json:"in"`
+	Out float32 `json:"out"`
+	// Readers are the consumers' accounts and hosts.
+	Readers []string `json:"readers,omitempty"`
+}
+
+// Queues are the broker's queues at a time.
+type Queues struct {
+	Time   time.Time `json:"time,omitzero"`
+	Queues []Queue   `json:"queues"`
+}
+
+func (t *Topic) watchQueues(ctx context.Context) error {
+	subscribed := record.Derive(t.Records, topology.SubscriptionKind, t.roles)
+	for ; ctx.Err() == nil; broker.Sleep(ctx, queuesPeriod) {
+		read := make(chan error, 1)
+		go func() { read <- t.readQueues(subscribed) }() // The API cannot be cut short, and must not delay a stop.
+		select {
+		case err := <-read:
+			if err != nil {
+				return err
+			}
+		case <-ctx.Done():
+		}
+	}
+	return nil
+}
+
+func (t *Topic) roles(subscriptions map[string]topology.Subscription) map[string]string {
+	n := t.Names
+	roles := map[string]string{n.Intake: RoleIntake, n.Uplink: RoleUplink, n.Processor: RoleProcessor, n.Quarantine: RoleQuarantine}
+	for _, name := range n.Parked {
+		roles[name] = RoleParked
+	}
+	for _, name := range []string{n.Lease, n.Journal, n.Totals, n.Remote} {
+		roles[name] = RoleOwn
+	}
+	for _, s := range subscriptions {
+		roles[s.Queue] = RoleSubscriber
+	}
+	return roles
+}
+
+func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
+	roles, err := subscribed()
+	if err != nil {
+		return err
+	}
+	api := t.Records.Store.API
+	found, err := api.ListQueuesWithParametersIn(api.VHost, url.Values{"columns": {"name,type,exclusive,messages,consumers,message_stats"}})
+	if err != nil {
+		return api.Explain("list the queues", err)
+	}
+	now := &Queues{Time: time.Now().UTC(), Queues: []Queue{}}
+	for _, q := range found {
+		if q.Exclusive {
+			continue
+		}
+		one := Queue{Name: q.Name, Role: cmp.Or(roles[q.Name], RoleOther), Type: q.Type, Waiting: q.Messages, Consumers: q.Consumers}
+		if stats := q.MessageStats; stats != nil {
+			one.In, one.Out = stats.PublishDetails.Rate, stats.DeliverGetDetails.Rate
+		}
+		now.Queues = append(now.Queues, one)
+	}
+	order := []string{RoleIntake, RoleUplink, RoleParked, RoleProcessor, RoleSubscriber, RoleQuarantine, RoleOwn, RoleOther}
+	slices.SortFunc(now.Queues, func(a, b Queue) int {
+		return cmp.Or(slices.Index(order, a.Role)-slices.Index(order, b.Role), strings.Compare(a.Name, b.Name))
+	})
+	t.queues.Store(now)
+	return nil
+}
+
+// lastQueues never waits for the broker, so that a status is given when it is down.
+func (t *Topic) lastQueues() Queues { return *cmp.Or(t.queues.Load(), &Queues{Queues: []Queue{}}) }
+
+// Queues returns the queues with their consumers.
+func (t *Topic) Queues() (Queues, error) {
+	api := t.Records.Store.API
+	consumers, err := api.ListConsumersIn(api.VHost)
+	readers := map[string][]string{}
+	for _, c := range consumers {
+		readers[c.Queue.Name] = append(readers[c.Queue.Name], c.ChannelDetails.User+"@"+c.ChannelDetails.PeerHost)
+	}
+	result := t.lastQueues()
+	result.Queues = slices.Clone(result.Queues)
+	for i := range result.Queues {
+		result.Queues[i].Readers = slices.Compact(slices.Sorted(slices.Values(readers[result.Queues[i].Name])))
+	}
+	return result, api.Explain("list the consumers", err)
+}
+
+func (qs Queues) waiting(roles ...string) (n int) {
+	for _, q := range qs.Queues {
+		if slices.Contains(roles, q.Role) {
+			n += q.Waiting
+		}
+	}
+	return n
+}

@@ -1,0 +1,73 @@
+package monitor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/metrelay/metrelay/internal/when"
+)
+
+// Rates returns the totals of the UTC days that the query touches, by "station", "centre", "code", "day" or "month".
+func (t *Topic) Rates(q Query, by string) (Table, error) {
+	layout, byTime := map[string]string{"day": time.DateOnly, "month": "2006-01"}[by]
+	if !byTime && !slices.Contains([]string{"station", "centre", "code"}, by) {
+		return Table{}, Invalid(fmt.Errorf("rates go by station, centre, code, day or month, not by %q", by))
+	}
+	if !q.From.Before(q.To) {
+		return Table{}, Invalid(errors.New("the period is empty"))
+	}
+	var rows []*Row
+	groups := map[string]*Row{}
+	group := func(key string) *Row {
+		row := groups[key]
+		if row == nil {
+			row = &Row{Key: key}
+			groups[key], rows = row, append(rows, row)
+		}
+		return row
+	}
+	var today Counts
+	reader := dayReader{rowOf: func(station, centre, code string) *Counts {
+		name := t.Roll.Lookup(station, "name")
+		switch {
+		case q.Code != "" && q.Code != code || !q.selects(station, name, centre):
+			return nil
+		case byTime:
+			return &today
+		case by == "centre":
+			return &group(centre).Counts
+		case by == "code":
+			return &group(code).Counts
+		}
+		row := group(station)
+		row.Name, row.Centre = name, centre
+		return &row.Counts
+	}}
+	now := time.Now()
+	for start := utc(max(q.From.Unix(), now.Add(-totalsKept).Unix())).Truncate(when.Day); start.Before(q.To) && start.Before(now); start = start.Add(when.Day) {
+		d, _, err := t.day(start)
+		if today = (Counts{}); d != nil {
+			err = reader.add(d)
+		}
+		if err != nil {
+			return Table{}, fmt.Errorf("%s: %w", start.Format(time.DateOnly), err)
+		}
+		if today != (Counts{}) {
+			group(start.Format(layout)).add(&today)
+		}
+	}
+	for _, row := range rows {
+		row.derive()
+	}
+	// Stations come worst first, and the rest in order.
+	slices.SortFunc(rows, func(a, b *Row) int {
+		if worse := cmp.Compare(b.Expected-b.OnTime, a.Expected-a.OnTime); by == "station" && worse != 0 {
+			return worse
+		}
+		return cmp.Compare(a.Key, b.Key)
+	})
+	return newTable(by, rows, q), nil
+}

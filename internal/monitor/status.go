@@ -1,0 +1,117 @@
+package monitor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/metrelay/metrelay/internal/ledger"
+)
+
+const (
+	// Recent is the period of observations in a [Status] and in the alarm on missing reports.
+	Recent = 2 * time.Hour
+	// rateWindow is the least period over which a live rate is taken.
+	rateWindow = 20 * time.Second
+	shownFirst = 12
+)
+
+// A Status is one topic at a glance.
+type Status struct {
+	Topic  string `json:"topic"`
+	Active bool   `json:"active"`
+	// Uplinked is set where a report counts once the national centre has confirmed it.
+	Uplinked bool         `json:"uplinked"`
+	Ledger   ledger.State `json:"ledger"`
+
+	Stations      int  `json:"stations"`
+	Listed        bool `json:"listed"`
+	NotMeasurable int  `json:"not_measurable"`
+	Unlisted      int  `json:"unlisted"`
+
+	// Counts and Missing cover the observations of the last two hours.
+	Counts  Row     `json:"counts"`
+	Missing Missing `json:"missing"`
+	// Now is the flow of the last 20 to 30 seconds, and Hour that of the last hour.
+	Now    Flow  `json:"now"`
+	Hour   Flow  `json:"hour"`
+	Agents Fleet `json:"agents"`
+	// Waiting counts messages by the role of their queues, and under "stations" those in the agents' spools. QueuesRead is when the broker last told.
+	Waiting    map[string]int `json:"waiting"`
+	QueuesRead time.Time      `json:"queues_read,omitzero"`
+}
+
+func recent(now time.Time) Query { return Query{From: now.Add(-Recent), To: now, Limit: shownFirst} }
+
+// Status returns the topic's status. It needs no broker.
+func (t *Topic) Status() (Status, error) {
+	r, now, queues, agents := t.roster(), time.Now(), t.lastQueues(), t.Ledger.Agents()
+	s := Status{
+		Topic: t.Names.Topic, Active: t.Active(), Uplinked: t.Names.Uplink != "", Ledger: t.Ledger.State(),
+		Stations: len(r.members), Listed: r.list != nil, Unlisted: r.unlisted, Agents: countFleet(agents, now),
+		Waiting: map[string]int{"stations": 0}, QueuesRead: queues.Time,
+	}
+	for _, m := range r.members {
+		if !m.measurable {
+			s.NotMeasurable++
+		}
+	}
+	for _, a := range agents {
+		if !silent(a, now) {
+			s.Waiting["stations"] += a.Waiting
+		}
+	}
+	for _, role := range []string{RoleIntake, RoleUplink, RoleParked, RoleProcessor, RoleSubscriber, RoleQuarantine} {
+		s.Waiting[role] = queues.waiting(role)
+	}
+	counts, err1 := t.Counts(recent(now), "code")
+	missing, err2 := t.Missing(recent(now))
+	live, err3 := t.Traffic(Query{From: now.Add(-rateWindow), To: now})
+	lastHour, err4 := t.Traffic(Query{From: now.Add(-time.Hour), To: now})
+	s.Counts, s.Missing, s.Now, s.Hour = counts.Total, missing, live.Flow, lastHour.Flow
+	return s, cmp.Or(err1, err2, err3, err4)
+}
+
+// A Code is a data code that someone owes.
+type Code struct {
+	Code    string `json:"code"`
+	Title   string `json:"title"`
+	TitleZH string `json:"title_zh"`
+	// Every and Deadline are in seconds.
+	Every    float64 `json:"every"`
+	Deadline float64 `json:"deadline"`
+}
+
+// Choices are the values that a query's code and centre can take.
+type Choices struct {
+	Codes   []Code   `json:"codes"`
+	Centres []string `json:"centres"`
+}
+
+// Choices returns the codes that are owed, and the centres that owe them.
+func (t *Topic) Choices() Choices {
+	r, choices, centres := t.roster(), Choices{Codes: []Code{}}, map[string]bool{}
+	for _, code := range slices.Sorted(maps.Keys(r.codes)) {
+		if o := r.codes[code]; len(o.duties) > 0 {
+			choices.Codes = append(choices.Codes, Code{code, o.Title, o.TitleZH, o.Every.Seconds(), o.Deadline.Seconds()})
+		}
+	}
+	for _, m := range r.members {
+		centres[m.centre] = true
+	}
+	delete(centres, "")
+	choices.Centres = append([]string{}, slices.Sorted(maps.Keys(centres))...)
+	return choices
+}
+
+// Unready says why the topic cannot yet be served or asked about, or "".
+func (t *Topic) Unready() string {
+	if !t.Ledger.State().Following {
+		return "the ledger is not at the journal's end; the broker may be away"
+	}
+	if t.queues.Load() == nil {
+		return "the management API has not answered"
+	}
+	return ""
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/metrelay/metrelay/internal/monitor"
+	"github.com/metrelay/metrelay/internal/web"
+)
+
+func statusCommand() *cli.Command {
+	return &cli.Command{
+		Name:        "status",
+		Usage:       "show a server's alarms, arrivals, backlogs and latency",
+		Description: "Example:\n\n   metctl status --server http://localhost:8640",
+		Flags:       remoteFlags(),
+		Action: func(c *cli.Context) error {
+			r, err := loadRemote(c)
+			if err != nil {
+				return err
+			}
+			return show(c, r, "status", printStatus)
+		},
+	}
+}
+
+func printStatus(s *screen, status web.Status) error {
+	s.line("%s (%s) at %s", status.Centre, status.Tier, status.Time.Format(time.RFC3339))
+	for _, a := range status.Alarms {
+		s.line("ALARM %s %s, since %s: %s", a.Kind, a.Subject, a.Since.Format(time.RFC3339), a.Text)
+	}
+	if len(status.Alarms) == 0 {
+		s.line("No alarm.")
+	}
+	for _, t := range status.Topics {
+		s.row()
+		printTopic(s, t)
+	}
+	return nil
+}
+
+func printTopic(s *screen, t monitor.Status) {
+	s.row("topic", t.Topic+map[bool]string{true: ", active", false: ", standing by"}[t.Active])
+	if !t.Ledger.Following {
+		s.row("ledger", "not at the journal's end, so these figures are behind")
+	} else if t.Ledger.Rebuilding {
+		s.row("ledger", "rebuilding; it has reached back to "+t.Ledger.Since.Format(time.RFC3339))
+	}
+	s.row("stations", fmt.Sprintf("%d expected, %d not measurable, %d not in the list", t.Stations-t.NotMeasurable, t.NotMeasurable, t.Unlisted))
+	n := t.Counts
+	s.row("last 2 hours", fmt.Sprintf("%d expected, %s arrived, %s on time, %d missing, %d not yet due",
+		n.Expected, percent(n.ArrivalRate), percent(n.OnTimeRate), n.Missing, n.Pending))
+	printCauses(s, t.Missing)
+	s.row("now", fmt.Sprintf("%.1f reports a second", float64(t.Now.Delivered)/t.Now.Seconds))
+	w := t.Waiting
+	s.row("waiting", fmt.Sprintf("%d at stations, %d to dispatch, %d for the uplink, %d for consumers, %d in quarantine", w["stations"],
+		w[monitor.RoleIntake], w[monitor.RoleUplink]+w[monitor.RoleParked], w[monitor.RoleSubscriber]+w[monitor.RoleProcessor], w[monitor.RoleQuarantine]))
+	if a := t.Agents; a.Count > 0 {
+		s.row("agents", fmt.Sprintf("%d heard, %d silent, %d with a wrong clock", a.Count, a.Troubles[monitor.TroubleSilent], a.Troubles[monitor.TroubleClock]))
+	}
+	s.row()
+	s.row("last hour", "reports", "median", "p99", "in 1 s", "in 2 s", "in 10 s", "wrong clock")
+	for _, h := range t.Hour.Hops {
+		if h.Measured+h.WrongClock > 0 {
+			s.row(h.Hop, h.Measured, fmt.Sprint(h.Median, " s"), fmt.Sprint(h.P99, " s"), percent(&h.Within1s), percent(&h.Within2s), percent(&h.Within10s), h.WrongClock)
+		}
+	}
+}
