@@ -1,0 +1,126 @@
+package path
+
+import (
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/metrelay/metrelay/internal/lab"
+	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/internal/lab/sim"
+)
+
+// underLoad runs each fault while reports flow, waits for the flow to resume after each, and returns the repeats.
+func underLoad(t *testing.T, l *lab.Lab, faults ...func()) int {
+	t.Helper()
+	c := national(t, l)
+	var enough atomic.Bool
+	done := make(chan error, 1)
+	go func() {
+		load := sim.Load{Source: network(9).Surface, Count: 50_000, Rate: 300, Checker: c, Enough: func(int) bool { return enough.Load() }}
+		done <- load.Send(t.Context(), l.Province.AMQP)
+	}()
+	flows := func() {
+		sent := c.Tally().Sent
+		labtest.Eventually(t, "reports to flow", func() bool { return c.Tally().Arrived > sent+50 })
+	}
+	flows()
+	for _, fault := range faults {
+		fault()
+		flows()
+	}
+	enough.Store(true)
+	labtest.Must(t, labtest.Receive(t, "the stations to finish", done))
+	repeats := allArrive(t, c)
+	t.Logf("%+v", c.Tally())
+	return repeats
+}
+
+func TestKillsAndACutLinkLoseNothing(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{Link: &lab.Shape{}})
+	kill := func(s *lab.Server) func() {
+		return func() {
+			s.Kill()
+			labtest.Must(t, s.Start())
+		}
+	}
+	relay, ingest := l.Province.Servers[0], l.National.Servers[0]
+	underLoad(t, l, kill(relay), kill(ingest), kill(relay), kill(ingest), func() {
+		l.Link.Cut()
+		ch := labtest.Channel(t, l.Province.AMQP)
+		labtest.Eventually(t, "reports to be parked", func() bool { return waiting(t, ch, "Q.OBS.PARKED.1") > 0 })
+		l.Link.Restore()
+	})
+}
+
+func standby(t *testing.T, tier *lab.Tier) *lab.Server {
+	t.Helper()
+	s, err := tier.StartServer()
+	labtest.Must(t, err)
+	says(t, s.Process, "standing by")
+	return s
+}
+
+func TestACleanStopHandsOverWithNoRepeats(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	stop := func(tier *lab.Tier) func() {
+		standby(t, tier)
+		return func() { labtest.Must(t, tier.Servers[0].Stop()) }
+	}
+	if repeats := underLoad(t, l, stop(l.Province), stop(l.National)); repeats != 0 {
+		t.Errorf("%d repeats", repeats)
+	}
+}
+
+func TestAStandbyTakesOverFromAFrozenServerAndKnowsItsReports(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	standby(t, l.Province)
+	standby(t, l.National)
+	relay, ingest := l.Province.Servers[0], l.National.Servers[0]
+	deliveries := consume(t, l.National.Access, lab.MICAPSQueue)
+	source := network(10).Surface
+	expect := func(i int) {
+		t.Helper()
+		if got := next(t, deliveries); got.FileName != source(i).FileName {
+			t.Fatalf("got %s, want report %d", got.FileName, i)
+		}
+	}
+	send(t, l.Province.Access, source(0))
+	expect(0)
+	labtest.Eventually(t, "the journal to hold it", func() bool {
+		return strings.Contains(metctl(t, l.National.Access, "tail", "--since", "1h", "--count", "1"), source(0).FileName)
+	})
+
+	relay.Freeze()
+	ingest.Freeze()
+	send(t, l.Province.Access, source(0), source(1))
+	expect(1)
+
+	relay.Thaw()
+	ingest.Thaw()
+	for _, thawed := range []*lab.Server{relay, ingest} {
+		labtest.Eventually(t, "the thawed server to stand by", func() bool { return strings.Count(thawed.Output(), "standing by") > 1 })
+	}
+	send(t, l.Province.Access, source(1), source(2))
+	expect(2)
+}
+
+func TestAServerStopsRatherThanShareItsQueue(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	relay, ingest := l.Province.Servers[0], l.National.Servers[0]
+	labtest.Must(t, relay.Stop())
+	consume(t, l.Province.Access, lab.UplinkQueue)
+	labtest.Must(t, relay.Start())
+	consume(t, l.National.Access, lab.IngestQueue)
+
+	for server, remedy := range map[*lab.Server]string{relay: "set uplink under [topic.names]", ingest: "set intake under [topic.names]"} {
+		says(t, server.Process, remedy)
+		if err := server.Wait(labtest.Patience); err == nil || server.Running() {
+			t.Errorf("%s did not fail: %v", server.Name, err)
+		}
+	}
+}

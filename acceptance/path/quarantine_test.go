@@ -1,0 +1,102 @@
+package path
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/bundle"
+	"github.com/metrelay/metrelay/internal/lab"
+	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/internal/quarantine"
+)
+
+func quarantined(t *testing.T, on lab.Access, count int) (items []quarantine.Item) {
+	t.Helper()
+	labtest.Eventually(t, "the messages to be in quarantine", func() bool {
+		labtest.Must(t, json.Unmarshal([]byte(metctl(t, on, "quarantine", "--json")), &items))
+		return len(items) == count
+	})
+	return items
+}
+
+func TestWhatIsMalformedIsKeptWholeAndHoldsUpNothing(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	source := network(7).Surface
+	spoilt := func(i int, spoil func(*amqp.Publishing)) amqp.Publishing {
+		msg := source(i).Publishing(envelope.Raw)
+		spoil(&msg)
+		return msg
+	}
+	good := bundle.Pack(lab.Centre, []*envelope.Report{source(0)}, bundle.ForLink)
+	damaged, swollen := slices.Clone(good), []*envelope.Report{source(1), source(2)}
+	damaged[len(damaged)/2] ^= 1
+	swollen[0].Body = make([]byte, 2*bundle.MaxSize)
+
+	cases := []struct {
+		reason, exchange, key string
+		msg                   amqp.Publishing
+	}{
+		{"wrong digest", lab.Exchange, "R.x", spoilt(3, func(m *amqp.Publishing) { m.Body = []byte("changed") })},
+		{"body is empty", lab.Exchange, "R.x", spoilt(4, func(m *amqp.Publishing) { m.Body = nil })},
+		{"headers are too long", lab.Exchange, "R.x", spoilt(5, func(m *amqp.Publishing) { m.Headers["Note"] = strings.Repeat("x", 100_000) })},
+		{"TYPE is missing", lab.Exchange, "R.x", amqp.Publishing{Body: []byte("garbage"), Expiration: "600000"}},
+		{"heartbeat is damaged", lab.Exchange, "H.x", amqp.Publishing{Body: []byte("{")}},
+		{"no queue was bound", lab.Exchange, "stray", amqp.Publishing{Body: []byte("stray")}},
+		{"checksum is wrong", "X.OBS.BUNDLES", "B.BEFZ", bundle.Publishing(damaged)},
+		{"past its limit", "X.OBS.BUNDLES", "B.BEFZ", bundle.Publishing(bundle.Pack(lab.Centre, swollen, bundle.ForLink))},
+		{"claims the centre", "X.OBS.BUNDLES", "B.BEHZ", bundle.Publishing(good)},
+	}
+	for _, c := range cases {
+		publish(t, l.National.Access, c.exchange, c.key, c.msg)
+	}
+	publish(t, l.Province.Access, lab.Exchange, cases[0].key, cases[0].msg)
+	last := source(6)
+	send(t, l.Province.Access, last)
+	if got := next(t, consume(t, l.National.Access, lab.MICAPSQueue)); got.UUID != last.UUID {
+		t.Errorf("first came %+v", got.Header)
+	}
+	quarantined(t, l.Province.Access, 2) // The uplink and dispatch each keep their copy.
+
+	items, dir := quarantined(t, l.National.Access, len(cases)), t.TempDir()
+	metctl(t, l.National.Access, "quarantine", "export", "--dir", dir, "--remove")
+	quarantined(t, l.National.Access, 0)
+	for _, c := range cases {
+		i := slices.IndexFunc(items, func(item quarantine.Item) bool { return strings.Contains(item.Reason, c.reason) })
+		if i < 0 {
+			t.Errorf("no reason says %q", c.reason)
+			continue
+		}
+		if body, err := os.ReadFile(filepath.Join(dir, items[i].ID+".body")); err != nil || string(body) != string(c.msg.Body) || items[i].Key != c.key {
+			t.Errorf("%s: exported under the key %s with %d bytes, %v", c.reason, items[i].Key, len(body), err)
+		}
+	}
+}
+
+func TestARetryDeliversOnceTheCauseIsMended(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	ingest, catalog := l.National.Servers[0], filepath.Join(t.TempDir(), "catalog.toml")
+	r := network(8).Surface(0)
+	labtest.Must(t, os.WriteFile(catalog, []byte("[[data]]\ncode = \""+r.Code+"\"\nbody = \"xml\"\n"), 0o600))
+	restart(t, ingest, "--catalog", catalog)
+	send(t, l.Province.Access, r)
+	item := quarantined(t, l.National.Access, 1)[0]
+	if !strings.Contains(item.Reason, "XML") {
+		t.Errorf("the reason is %q", item.Reason)
+	}
+
+	restart(t, ingest, "--catalog", "")
+	metctl(t, l.National.Access, "quarantine", "retry", item.ID[:8])
+	if got := next(t, consume(t, l.National.Access, lab.MICAPSQueue)); got.UUID != r.UUID || got.Key != r.Key {
+		t.Errorf("got %+v under %s", got.Header, got.Key)
+	}
+	quarantined(t, l.National.Access, 0)
+}
