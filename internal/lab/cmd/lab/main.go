@@ -14,7 +14,9 @@ func main() {
 		Name:     "lab",
 		HelpName: "scripts/lab",
 		Usage:    "run both tiers of metrelay on this machine",
-		Commands: []*cli.Command{benchCommand(), brokersCommand()},
+		Commands: []*cli.Command{
+			upCommand(), downCommand(), serveCommand(), brokersCommand(), stationsCommand(), demoCommand(), benchCommand(), chaosCommand(),
+		},
 	})
 }
 

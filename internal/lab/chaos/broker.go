@@ -1,0 +1,83 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/metrelay/metrelay/internal/lab"
+)
+
+func (r *run) anyNode(t *lab.Tier) *lab.Node {
+	return t.Cluster.Nodes[r.dice.IntN(len(t.Cluster.Nodes))]
+}
+
+func leaderOf(t *lab.Tier, queue string) (*lab.Process, error) {
+	q, err := t.API().GetQueue(t.Vhost(), queue)
+	if err != nil {
+		return nil, err
+	}
+	for _, n := range t.Cluster.Nodes {
+		if n.Name == q.Node {
+			return n.Process, nil
+		}
+	}
+	return nil, fmt.Errorf("%s is led by the unknown node %q", queue, q.Node)
+}
+
+// whole waits until every node serves and is a member of the cluster, so that the next fault is the only one.
+func whole(t *lab.Tier) error {
+	for _, n := range t.Cluster.Nodes {
+		if err := n.Ready(); err != nil {
+			return err
+		}
+	}
+	joined := func() bool {
+		nodes, err := t.API().ListNodes()
+		return err == nil && !slices.ContainsFunc(nodes, func(n rabbithole.NodeInfo) bool { return !n.IsRunning || len(n.Partitions) > 0 })
+	}
+	if !lab.Poll(2*time.Minute, joined) {
+		return fmt.Errorf("the cluster of %s has not come together again", t.Cluster.Nodes[0].Name)
+	}
+	return nil
+}
+
+// restartCluster is a power cut, but for the kernel's cache, which survives it.
+func restartCluster(tier func(*run) *lab.Tier) striker {
+	return func(r *run) (func() error, error) {
+		for _, n := range tier(r).Cluster.Nodes {
+			n.Kill()
+		}
+		return tier(r).Cluster.StartNodes, nil
+	}
+}
+
+func alarm(tier func(*run) *lab.Tier, command, raised, cleared string) striker {
+	return func(r *run) (func() error, error) {
+		node := r.anyNode(tier(r))
+		_, err := node.Ctl(command, raised)
+		return func() error { _, err := node.Ctl(command, cleared); return err }, err
+	}
+}
+
+// fillSubscriber stops a consumer and limits its queue. An operator policy adds to the queue's own.
+func fillSubscriber(r *run) (func() error, error) {
+	api, vhost := r.National.API(), r.National.Vhost()
+	r.stopCIMISS()
+	err := lab.Done(api.PutOperatorPolicy(vhost, "full", rabbithole.OperatorPolicy{
+		Pattern: "CIMISS$", ApplyTo: "queues", Definition: rabbithole.PolicyDefinition{"max-length": 50},
+	}))
+	return func() error {
+		r.startCIMISS()
+		return lab.Done(api.DeleteOperatorPolicy(vhost, "full"))
+	}, err
+}
+
+// unbindSubscriber has no repair: the ingest must put the binding back.
+func unbindSubscriber(r *run) (func() error, error) {
+	err := r.National.Do(func(ch *amqp.Channel) error { return ch.QueueUnbind(lab.CIMISSQueue, "CIMISS", "X.OBS.OUT", nil) })
+	return func() error { return nil }, err
+}
