@@ -56,7 +56,7 @@ x-metrelay: &metrelay
 x-server: &server
   <<: *metrelay
   healthcheck:
-    test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8080/healthz"]
+    test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8640/healthz"]
     interval: 10s
     start_period: 1m
 
@@ -67,6 +67,10 @@ x-province: &province
 x-national: &national
   METRELAY_BROKER: &national-broker amqp://admin:${NATIONAL_PASSWORD}@national:5672/
   METRELAY_MANAGEMENT: http://admin:${NATIONAL_PASSWORD}@national:15672
+
+x-web: &web
+  METRELAY_HTTP_LISTEN: ":8640"
+  METRELAY_HTTP_OPERATORS: operator:${OPERATOR_PASSWORD:?run ./generate-secrets first}
 
 x-healthy: &healthy {condition: service_healthy}
 x-done: &done {condition: service_completed_successfully}
@@ -92,12 +96,12 @@ services:
 
   relay:
     <<: *server
-    command: [provincial-relay, run, --state, /data, --http-listen, ":8080", --centre, BEFZ]
+    command: [provincial-relay, run, --state, /data, --centre, BEFZ]
     environment:
-      <<: *province
+      <<: [*province, *web]
       METRELAY_UPLINK_BROKER: *national-broker
     volumes: ["relay:/data"]
-    ports: ["127.0.0.1:8080:8080"]
+    ports: ["127.0.0.1:8640:8640"]
     depends_on: {province-topology: *done}
 
   national-1: {<<: *national-node, hostname: national-1, volumes: ["national-1:/var/lib/rabbitmq"]}
@@ -119,10 +123,10 @@ services:
 
   ingest:
     <<: *server
-    command: [national-ingest, run, --state, /data, --http-listen, ":8080"]
-    environment: *national
+    command: [national-ingest, run, --state, /data]
+    environment: {<<: [*national, *web]}
     volumes: ["ingest:/data"]
-    ports: ["127.0.0.1:8081:8080"]
+    ports: ["127.0.0.1:8641:8640"]
     depends_on: {national-topology: *done}
 
   stations:

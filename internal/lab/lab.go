@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 // Centre is the lab's province.
@@ -106,7 +107,20 @@ func (l *Lab) Start() error {
 	if l.options.Shovel {
 		return l.StartShovel(ShovelPrefetch)
 	}
-	return l.Province.Servers[0].Await(func() error { return l.Province.consumed(UplinkQueue) })
+	err := l.Province.Servers[0].Await(func() error { return l.Province.consumed(UplinkQueue) })
+	if err == nil && l.Link != nil {
+		l.awaitHandshakes()
+	}
+	return err
+}
+
+// awaitHandshakes returns once the link falls quiet, so that a first report does not wait for the uplink to connect.
+func (l *Lab) awaitHandshakes() {
+	Poll(time.Minute, func() bool {
+		before := l.Link.Sent()
+		time.Sleep(3 * l.options.Link.RTT)
+		return before > 0 && l.Link.Sent() == before
+	})
 }
 
 // StartServer starts one more server, and waits until it answers and the tier is served. All but one stand by.
@@ -119,13 +133,16 @@ func (t *Tier) StartServer() (*Server, error) {
 	s := &Server{State: state, HTTP: (&url.URL{Scheme: "http", User: mustParse(t.Management).User, Host: address}).String()}
 	s.Process = &Process{
 		Name: fmt.Sprint(t.program, " ", len(t.Servers)+1), Path: t.path, Log: state + ".log",
-		Args: slices.Concat([]string{"run", "--state", state}, t.args),
+		Args: slices.Concat([]string{"run", "--state", state, "--http-listen", address}, t.args),
 	}
 	if err := s.Start(); err != nil {
 		return nil, err
 	}
 	t.Servers = append(t.Servers, s)
 	t.HTTP = t.Servers[0].HTTP
+	if err := s.Await(func() error { return listens(address) }); err != nil {
+		return nil, err
+	}
 	return s, s.Await(func() error { return t.consumed(t.intake) })
 }
 

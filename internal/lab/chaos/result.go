@@ -11,7 +11,8 @@ import (
 // but not journalled, and what the consumer had handled but not acked.
 const MaxRepeats = 2 * (dispatchWindow + sim.ConsumerPrefetch)
 
-const dispatchWindow = 4000
+// dispatchWindow is how many simulated reports fit the 2 MiB that dispatch has under way.
+const dispatchWindow = 5000
 
 // Result is the outcome of a run.
 type Result struct {
