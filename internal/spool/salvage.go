@@ -6,9 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -21,14 +23,44 @@ const (
 	asideFile  = "spool.damaged"
 )
 
-func (s *Spool) setAsideIfDamaged() error {
+// checkNote finds damage that was met before, unless the process that met it still has the file open.
+func (s *Spool) checkNote() error {
 	if _, err := os.Stat(s.path(repairNote)); err != nil {
 		return nil //nolint:nilerr // no note, no damage
 	}
-	if err := os.Rename(s.path(dbFile), s.path(asideFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w and cannot be set aside; start station-client again: %w", ErrDamaged, err)
+	if err := readOld(s.path(dbFile), func(tables) error { return nil }); errors.Is(err, ErrBusy) {
+		return err
 	}
-	return os.Remove(s.path(repairNote))
+	return ErrDamaged
+}
+
+// setAside fails on Windows while this process still has the damaged file mapped.
+func setAside(dir string) error {
+	if err := os.Rename(filepath.Join(dir, dbFile), filepath.Join(dir, asideFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w, and cannot be set aside: start station-client again: %w", ErrDamaged, err)
+	}
+	return os.RemoveAll(filepath.Join(dir, repairNote))
+}
+
+// checkRoots checks the file's two meta pages. With the newer one damaged, bbolt would silently go back to the
+// older, and so lose the last transaction.
+func (s *Spool) checkRoots() error {
+	const start, end = 16, 72 // of what a meta page's checksum covers; the checksum follows
+	file, err := os.Open(s.path(dbFile))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	for page := range 2 {
+		meta, sum := make([]byte, end+8), fnv.New64a()
+		if _, err := file.ReadAt(meta, int64(page*s.db.Info().PageSize)); err != nil {
+			return err
+		}
+		if _, _ = sum.Write(meta[start:end]); sum.Sum64() != binary.NativeEndian.Uint64(meta[end:]) {
+			return s.explain(fmt.Errorf("%w: a meta page fails its checksum", ErrDamaged))
+		}
+	}
+	return nil
 }
 
 // salvage finds reports by their own marks and checksums, so it needs none of the damaged file's structure.
@@ -38,7 +70,9 @@ func (s *Spool) salvage() error {
 		return nil //nolint:nilerr // nothing was set aside
 	}
 	waiting := map[ID]bool{}
+	var newest ID // that the old file lists
 	listed := readOld(old, func(t tables) error {
+		newest = ID(t.reports.Sequence())
 		for _, queue := range t.waiting {
 			_ = queue.ForEach(func(k, _ []byte) error { waiting[idOf(k)] = true; return nil })
 		}
@@ -49,7 +83,7 @@ func (s *Spool) salvage() error {
 		return s.update(func(t tables) (err error) {
 			for _, it := range items {
 				state, value := t.sent, numbers(it.Size, time.Now().Unix())
-				if waiting[it.ID] || !listed {
+				if waiting[it.ID] || !listed || it.ID > newest {
 					state = t.waiting[it.Rank]
 				}
 				if t.reports.Get(it.ID.key()) == nil {

@@ -64,6 +64,9 @@ func Open(dir string, limit int64) (*Spool, error) {
 	}
 	s, err := open(dir, limit)
 	if errors.Is(err, ErrDamaged) {
+		if err := setAside(dir); err != nil {
+			return nil, err
+		}
 		s, err = open(dir, limit)
 	}
 	return s, err
@@ -71,13 +74,13 @@ func Open(dir string, limit int64) (*Spool, error) {
 
 func open(dir string, limit int64) (_ *Spool, err error) {
 	s := &Spool{dir: dir, limit: limit, lanes: newLanes()}
-	if err := s.setAsideIfDamaged(); err != nil {
+	if err := s.checkNote(); err != nil {
 		return nil, err
 	}
 	if s.db, err = openFile(s.path(dbFile), false); err != nil {
 		return nil, s.explain(err)
 	}
-	for _, step := range []func() error{s.checkFormat, s.salvage, s.count} {
+	for _, step := range []func() error{s.checkFormat, s.checkRoots, s.salvage, s.count} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}

@@ -12,5 +12,7 @@ func Rows() []Row {
 		{"fanout", "20 subscribers that each get every report", fanout},
 		{"memory", "the servers' memory with a backlog of 1,000,000", memory},
 		{"soak", "steady for half an hour, with a short retention", soak},
+		{"station", "the station agent: from a file to the broker, and what it costs its PC", stationRow},
+		{"database", "rows of a PostgreSQL outbox", database},
 	}
 }

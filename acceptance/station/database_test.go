@@ -1,0 +1,76 @@
+package station_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/metrelay/metrelay/internal/lab"
+	"github.com/metrelay/metrelay/internal/lab/labtest"
+)
+
+func TestOutboxRowsBecomeReports(t *testing.T) {
+	r := newRig(t)
+	postgres, err := lab.StartPostgres()
+	labtest.Must(t, err)
+	t.Cleanup(func() { _ = postgres.Stop() })
+	connect := func() (*pgx.Conn, func(string)) {
+		db, err := pgx.Connect(t.Context(), postgres.URL)
+		labtest.Must(t, err)
+		return db, func(sql string) {
+			t.Helper()
+			_, err := db.Exec(t.Context(), sql)
+			labtest.Must(t, err)
+		}
+	}
+	db, exec := connect()
+	value := func(query string) (text string) {
+		labtest.Must(t, db.QueryRow(t.Context(), query).Scan(&text))
+		return text
+	}
+	insert := func(name, body string) string {
+		return fmt.Sprintf(`INSERT INTO metrelay_outbox (code, name, body) VALUES ('A.0001.0099.R001', '%s', %s);`, name, body)
+	}
+
+	agent := r.run("--database", postgres.URL)
+	r.awaitProblem("station-client sql")
+	sql := labtest.Run(t, "station-client", "sql")
+	exec(sql + sql + `
+CREATE TABLE hourly (station int, observed timestamp, place text);
+CREATE TRIGGER report AFTER INSERT ON hourly FOR EACH ROW EXECUTE FUNCTION metrelay_report('A.0001.0099.R001', 'station', 'observed');
+SET TimeZone = 'Asia/Shanghai';
+INSERT INTO hourly VALUES (58847, '2026-03-01 06:00', '福州');`)
+	if got := r.next(); got.Station != "58847" || got.OTime != "20260301060000" || !strings.Contains(string(got.Body), `"place": "福州"`) {
+		t.Errorf("the trigger's report: %+v %s", got.Header, got.Body)
+	}
+
+	slow, execSlow := connect()
+	execSlow("BEGIN;" + insert("first", "'1'"))
+	exec(insert("second", "'2'"))
+	r.arrive(file{"second", []byte("2")})
+	execSlow("COMMIT")
+	r.arrive(file{"first", []byte("1")})
+	labtest.Must(t, slow.Close(t.Context()))
+
+	exec(insert("empty", "''") + insert("huge", "repeat('x', 16000000)::bytea") +
+		`INSERT INTO metrelay_outbox (code, body) VALUES ('A.1', 'x');` + insert("good", "'3'"))
+	r.arrive(file{"good", []byte("3")})
+	labtest.Eventually(t, "only the bad rows to be left", func() bool { return value(`SELECT count(*)::text FROM metrelay_outbox`) == "3" })
+	reasons := value(`SELECT string_agg(refused, '|' ORDER BY id) FROM metrelay_outbox`)
+	for _, want := range []string{"it is empty", "limit of 15 MiB", "not a data code"} {
+		if !strings.Contains(reasons, want) {
+			t.Errorf("the reasons %q lack %q", reasons, want)
+		}
+	}
+
+	exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND usename = 'lab';` + insert("after", "'4'"))
+	r.arrive(file{"after", []byte("4")})
+	r.nothingElse()
+
+	labtest.Must(t, agent.Stop())
+	exec(`COMMENT ON TABLE metrelay_outbox IS 'metrelay outbox format 2';` + sql)
+	r.expect(1, says("FAIL  database", "format 2"), "check", "--database", postgres.URL)
+	labtest.Must(t, db.Close(t.Context()))
+}
