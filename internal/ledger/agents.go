@@ -22,6 +22,9 @@ type Agent struct {
 	Heard time.Time `json:"heard"`
 	// Idle is when it last had nothing to send.
 	Idle time.Time `json:"idle,omitzero"`
+	// Gap is the time between its last two heartbeats, and Period the last gap that was like the one before.
+	Gap    time.Duration `json:"gap_ns"`
+	Period time.Duration `json:"period_ns"`
 	// ClockError is how far its clock is ahead of the server's.
 	ClockError time.Duration `json:"clock_error_ns"`
 	// Twin is when two machines were last heard in turn, and Other is the machine before the latest.
@@ -36,6 +39,11 @@ func (a Agent) hear(h *envelope.Heartbeat, at time.Time) Agent {
 	if a.Heard.IsZero() || seen > a.ClockError || (seen-before).Abs() < ClockTolerance {
 		a.ClockError = seen
 	}
+	gap := h.Clock.Sub(a.Clock)
+	if (gap - a.Gap).Abs() < gap/4 {
+		a.Period = gap
+	}
+	a.Gap = gap
 	if h.Install != a.Install {
 		if h.Install == a.Other && at.Sub(a.Heard) < memory { // A new PC is heard after the old, never before it again.
 			a.Twin = at

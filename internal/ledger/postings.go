@@ -26,7 +26,7 @@ func NameTerm(name string) Term {
 	}
 	h := fnv.New64a()
 	h.Write(lower)
-	return Term(h.Sum64() ^ h.Sum64()>>32) << 8
+	return Term(h.Sum64()^h.Sum64()>>32) << 8
 }
 
 // SourceTerm finds a source's reports by the minute of their observation.

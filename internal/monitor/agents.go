@@ -11,7 +11,9 @@ import (
 )
 
 const (
-	silentAfter = 3 * time.Minute
+	// An agent is silent after three of its heartbeats' periods, and no sooner than leastSilence.
+	usualPeriod  = time.Minute
+	leastSilence = 5 * time.Second
 	// twinFor is how long two machines count as sharing an account after they were last heard in turn.
 	twinFor = 5 * time.Minute
 )
@@ -38,7 +40,9 @@ type Agent struct {
 	Trouble    Trouble `json:"trouble,omitempty"`
 }
 
-func silent(a *ledger.Agent, now time.Time) bool { return now.Sub(a.Heard) > silentAfter }
+func silent(a *ledger.Agent, now time.Time) bool {
+	return now.Sub(a.Heard) > max(3*cmp.Or(a.Period, usualPeriod), leastSilence)
+}
 
 func trouble(a *ledger.Agent, now time.Time) Trouble {
 	switch {

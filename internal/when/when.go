@@ -19,7 +19,10 @@ func Beijing() *time.Location { return time.FixedZone("BJT", 8*60*60) }
 
 // Span is the period that a spelling names: "2027-01-02" is a whole day, and "2027-01-02 08:00" is that minute.
 // End is the first instant after it.
-type Span struct{ Start, End time.Time }
+type Span struct {
+	Start time.Time `json:"start,omitzero"`
+	End   time.Time `json:"end,omitzero"`
+}
 
 // Holds reports whether t is in the span. A zero Start or End leaves that side open.
 func (s Span) Holds(t time.Time) bool {

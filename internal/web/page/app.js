@@ -1,0 +1,90 @@
+// The frame: the menu, the route, and the refresh. A page is a module in pages/ with render(query), which is
+// called every few seconds unless it exports still, and perhaps controls(query), which is left alone meanwhile.
+import { L, api, h, href, input, link, select, stamp, view } from "./kit.js";
+
+const REFRESH = 3000;
+const [header, trouble, controls, main] = ["header", "#trouble", "#controls", "main"].map((s) => document.querySelector(s));
+
+const menu = () => [
+  ["overview", L("Overview", "总览")],
+  ["missing", L("Missing", "缺报")],
+  ["grid", L("Grid", "到报表")],
+  ["map", L("Map", "地图")],
+  ["rates", L("Rates", "考核统计")],
+  ["agents", L("Agents", "客户端")],
+  ["queues", L("Queues", "队列")],
+  ...view.server.pages.map((p) => [p.name, L(p.english, p.chinese)]),
+  ["quarantine", L("Quarantine", "隔离区")],
+];
+
+function choose(name, value) {
+  localStorage.setItem(name, (view[name] = value));
+  navigate();
+}
+
+function toggle(name, [a, labelA], [b, labelB], title) {
+  const [next, label] = view[name] === a ? [b, labelA] : [a, labelB];
+  return h("button", { id: name, title, onclick: () => choose(name, next) }, label);
+}
+
+function drawHeader(current) {
+  const { centre, topics } = view.server;
+  const search = h("form", null, input("id", L("UUID, file, or station and time", "UUID、文件名或站号加时间")));
+  search.onsubmit = (event) => {
+    event.preventDefault();
+    const id = search.elements[0].value.trim();
+    location.hash = /^\w\d{4}$/.test(id) ? href("station", { station: id.toUpperCase() }) : href("trace", { id });
+  };
+  const topic = select("topic", L("Topic", "主题"), topics.map((t) => [t, t]));
+  Object.assign(topic, { value: view.topic, onchange: () => choose("topic", topic.value) });
+  header.replaceChildren(
+    h("a", { class: "brand", href: href("overview") }, h("img", { src: "icon.svg", alt: "" }), "metrelay", h("span", null, centre)),
+    h("nav", null, menu().map(([name, title]) => (name === current ? h("a", { href: href(name), "aria-current": "page" }, title) : link(name, {}, title)))),
+    h("div", { class: "tools" }, search, topics.length > 1 && topic, h("time"),
+      toggle("zone", ["utc", "UTC"], ["beijing", L("Beijing", "北京时")], L("UTC or Beijing time", "世界时或北京时")),
+      toggle("language", ["en", "中文"], ["zh", "English"]),
+      toggle("theme", ["light", "◐"], ["dark", "◑"], L("Light or dark", "浅色或深色"))));
+}
+
+let visit = 0;
+
+// navigate shows the page in the address, and keeps it current until the next call.
+async function navigate() {
+  const mine = ++visit;
+  const [path, parameters] = location.hash.slice(2).split("?");
+  const name = /^[a-z]+$/.test(path) ? path : "overview";
+  const query = Object.fromEntries(new URLSearchParams(parameters));
+  Object.assign(document.documentElement, { lang: L("en", "zh-CN"), className: view.theme });
+  for (let page, shown = false; mine === visit; await new Promise((wake) => setTimeout(wake, REFRESH))) {
+    if (shown && (page.still || document.hidden || !getSelection().isCollapsed)) continue;
+    try {
+      page ??= await open(name, query, () => mine === visit);
+      const content = await page.render(query);
+      if (mine !== visit) return;
+      main.replaceChildren(...[content].flat(Infinity).filter(Boolean));
+      main.dataset.page = name;
+      header.querySelector("time").textContent = stamp(Date.now()).slice(11, 19);
+      shown = trouble.hidden = true;
+    } catch (error) {
+      if (mine !== visit) return;
+      if (!shown) main.replaceChildren();
+      trouble.hidden = false;
+      trouble.textContent = error.answered ? error.message : L("No answer from the server. What is shown is out of date.", "服务器无响应，所示内容已过时。");
+      console.warn(error);
+    }
+  }
+}
+
+async function open(name, query, current) {
+  view.server ??= await api("server", { topic: null });
+  if (!view.server.topics.includes(view.topic)) view.topic = view.server.topics[0];
+  document.title = `metrelay ${view.server.centre}`;
+  drawHeader(name);
+  const page = await import(`./pages/${name}.js`);
+  const form = await page.controls?.(query);
+  if (current()) controls.replaceChildren(form ?? "");
+  return page;
+}
+
+addEventListener("hashchange", navigate);
+navigate();
