@@ -23,6 +23,10 @@ func main() {
 			ratesCommand(),
 			tailCommand(),
 			quarantineCommand(),
+			subscribeCommand(),
+			unsubscribeCommand(),
+			subscriptionsCommand(),
+			deliverCommand(),
 		},
 	})
 }

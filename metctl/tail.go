@@ -24,7 +24,7 @@ func tailCommand() *cli.Command {
 			&cli.StringFlag{Name: "filter", Usage: "show only the reports that match `EXPR`"},
 			&cli.StringFlag{Name: "since", Usage: "start at a past `TIME`, such as 10m or 2027-01-02T08:00Z"},
 			&cli.IntFlag{Name: "count", Aliases: []string{"n"}, Usage: "stop after `N` reports", DefaultText: "never"},
-			command.JSONFlag(),
+			stationsFlag(), command.JSONFlag(),
 		),
 		Action: tail,
 	}
@@ -36,6 +36,10 @@ func tail(c *cli.Context) error {
 		return err
 	}
 	filter, err := match.Parse(c.String("filter"))
+	if err != nil {
+		return err
+	}
+	list, err := stationsFor(c, filter.String())
 	if err != nil {
 		return err
 	}
@@ -75,7 +79,7 @@ func tail(c *cli.Context) error {
 				return err
 			}
 			for i, r := range reports {
-				if !filter.Matches(r, nil) {
+				if !filter.Matches(r, list.Attribute) {
 					continue
 				}
 				if err := showPassing(c, e.Time, r, sizes[i]); err != nil {

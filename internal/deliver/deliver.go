@@ -49,6 +49,7 @@ func (j Job) session(ctx context.Context) error {
 		return err
 	}
 	defer queue.Close()
+	j.Log.Info().Msgf("delivering from %s", j.Queue)
 	for {
 		batch, err := queue.Next(ctx, j.Target.Batch())
 		if err != nil {

@@ -28,4 +28,3 @@ func (j Job) reject(d *amqp.Delivery, reason error) error {
 	j.Log.Warn().Msgf("%v; the message is kept as %s.body", reason, filepath.Join(j.Rejects, name))
 	return nil
 }
-

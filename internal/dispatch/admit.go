@@ -1,9 +1,11 @@
 package dispatch
 
 import (
+	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/broker"
@@ -17,10 +19,17 @@ import (
 // batchSize keeps a batch well within one bundle, and a few of them within workingSize.
 const batchSize = bundle.MaxSize / 2
 
+// A source is a queue that dispatch reads.
+type source struct {
+	*broker.Consumer
+	queue string
+}
+
 // A batch is what one entry of the journal will hold.
 type batch struct {
 	number     int
 	size       int
+	from       source
 	deliveries []*amqp.Delivery // those whose last report is in this batch
 
 	reports    []*envelope.Report
@@ -38,6 +47,7 @@ type batch struct {
 // An admission sorts deliveries into batches, and hands each full one on.
 type admission struct {
 	*session
+	turn   sync.Mutex // the sources take turns, so a batch comes from one of them
 	gate   intake.Gate
 	now    string
 	batch  *batch
@@ -57,43 +67,67 @@ func (s *session) admitAndRoute(published chan<- *batch) error {
 		}
 		return s.pass(published, b)
 	}
+	var takers errgroup.Group
+	for _, from := range s.sources {
+		takers.Go(func() error {
+			err := a.take(from)
+			if err != nil {
+				s.Fail(err)
+			}
+			return err
+		})
+	}
+	return takers.Wait()
+}
+
+func (a *admission) take(from source) error {
 	for {
-		deliveries, err := s.consumer.Next(s.Taking, prefetch)
-		if s.Taking.Err() != nil {
+		deliveries, err := from.Next(a.Taking, prefetch)
+		if a.Taking.Err() != nil {
 			return nil
+		}
+		if err == nil {
+			err = a.admitAll(from, deliveries)
 		}
 		if err != nil {
 			return err
 		}
-		if a.gate.Accounts, err = s.accounts(); err != nil {
-			return err
-		}
-		for _, d := range deliveries {
-			if s.Taking.Err() != nil {
-				break
-			}
-			if err := a.admit(d); err != nil {
-				return err
-			}
-			a.batch.deliveries = append(a.batch.deliveries, d)
-		}
-		if err := a.flush(); err != nil {
-			return err
-		}
 	}
+}
+
+func (a *admission) admitAll(from source, deliveries []*amqp.Delivery) (err error) {
+	a.turn.Lock()
+	defer a.turn.Unlock()
+	if a.gate.Accounts, err = a.accounts(); err != nil {
+		return err
+	}
+	a.batch.from = from
+	for _, d := range deliveries {
+		if a.Taking.Err() != nil {
+			break
+		}
+		if err := a.admit(d); err != nil {
+			return err
+		}
+		a.batch.deliveries = append(a.batch.deliveries, d)
+	}
+	return a.flush()
 }
 
 func (b *batch) weight() int64 { return int64(min(b.size, workingSize)) }
 
 func (a *admission) flush() error {
 	full := a.batch
-	a.batch, a.now = &batch{number: full.number + 1}, ""
+	a.batch, a.now = &batch{number: full.number + 1, from: full.from}, ""
 	return a.handOn(full)
 }
 
 func (a *admission) admit(d *amqp.Delivery) error {
 	quarantine.Restore(d)
-	q := quarantine.Quarantine{Queue: a.Names.Quarantine, From: a.Names.Intake}
+	q := quarantine.Quarantine{Queue: a.Names.Quarantine, From: a.batch.from.queue}
+	if d.Exchange == "" && d.RoutingKey == a.Names.Remote { // The downlink puts bundles straight into their queue.
+		d.RoutingKey = bundle.Key(envelope.National)
+	}
 	switch {
 	case envelope.IsHeartbeatKey(d.RoutingKey):
 		heartbeat, err := envelope.HeartbeatFromDelivery(d)
@@ -167,7 +201,7 @@ func (a *admission) stamp(r *envelope.Report) {
 	}
 	if a.Tier == topology.National {
 		r.IngestTime = a.now
-	} else {
+	} else if a.batch.from.queue != a.Names.Remote { // Another province's report keeps that one's time.
 		r.RelayTime = a.now
 	}
 }

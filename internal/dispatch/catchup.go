@@ -82,6 +82,10 @@ func (c *catchUp) run(own *broker.Session) (err error) {
 
 // attach goes by time if the position's entry is gone: to retention, or with the journal's tail in a power cut.
 func (c *catchUp) attach(ctx context.Context) (*journal.Reader, error) {
+	byTime := journal.AtTime(c.at.After.Time.Add(-time.Minute))
+	if c.at.After.ID == "" { // A start from the past has no entry yet.
+		return c.journal.Read(ctx, byTime)
+	}
 	end, err := c.journal.Mark(ctx)
 	if err != nil {
 		return nil, err
@@ -89,7 +93,7 @@ func (c *catchUp) attach(ctx context.Context) (*journal.Reader, error) {
 	err = c.journal.Check(ctx, c.at.After, end)
 	if errors.Is(err, journal.ErrGone) {
 		c.reportGap()
-		return c.journal.Read(ctx, journal.AtTime(c.at.After.Time.Add(-time.Minute)))
+		return c.journal.Read(ctx, byTime)
 	}
 	if err != nil {
 		return nil, err
@@ -110,9 +114,9 @@ func (c *catchUp) save() error {
 
 // pay delivers what an entry owes the subscriber, however long that takes.
 func (c *catchUp) pay(ctx context.Context, e *journal.Entry) error {
-	owed := e.Owed[c.name]
-	if len(owed) == 0 {
-		return nil
+	owed, err := c.owed(e)
+	if err != nil || len(owed) == 0 {
+		return err
 	}
 	reports, err := e.Reports()
 	if err != nil {
@@ -135,6 +139,9 @@ func (c *catchUp) pay(ctx context.Context, e *journal.Entry) error {
 		offer := copies{places: places[:min(most, len(places))]}
 		if offer.to, err = c.subscription(); err != nil {
 			return err
+		}
+		if age := time.Duration(offer.to.MaxAge); age > 0 && time.Since(e.Time) > age {
+			return nil
 		}
 		if offer.confirms, err = c.outlets.publish(offer.to, reports, offer.places); err != nil {
 			return err

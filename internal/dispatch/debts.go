@@ -3,13 +3,14 @@ package dispatch
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/record"
 )
 
-// behindKind is the kind of record that holds a position, under the subscription's name.
-const behindKind = "behind"
+// BehindKind is the kind of record that holds a position, under the subscription's name.
+const BehindKind = "behind"
 
 // A position says that a subscriber has all that it is owed up to an entry.
 type position struct {
@@ -17,6 +18,18 @@ type position struct {
 	// PartOf is a later entry of which it has the reports in Part.
 	PartOf string         `json:"part_of,omitempty"`
 	Part   journal.Subset `json:"part,omitempty"`
+	// Since is set for a subscriber that starts from a past time: it is owed all that its filter matches from then on.
+	Since time.Time `json:"since,omitzero"`
+}
+
+// Behind returns, for each subscriber that is behind, the time up to which it has its reports.
+func Behind(records []record.Record) (map[string]time.Time, error) {
+	positions, err := record.Decode[position](records, BehindKind)
+	times := map[string]time.Time{}
+	for name, p := range positions {
+		times[name] = p.After.Time
+	}
+	return times, err
 }
 
 // debts knows which subscribers are behind. While one is, all its reports go by
@@ -42,7 +55,7 @@ func newDebts(j journal.Journal, store record.Store, catchUp func(string, positi
 
 // resume takes over the debts of earlier sessions, which all stand before end.
 func (d *debts) resume(end journal.Position) error {
-	positions, err := record.Load[position](d.store, behindKind)
+	positions, err := record.Load[position](d.store, BehindKind)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for name, from := range positions {
@@ -81,6 +94,26 @@ func (d *debts) add(ctx context.Context, subscription string, b *batch) error {
 	return nil
 }
 
+// addPast makes a subscriber owed the journal since a past time, unless it is behind already. No batch may be under way.
+func (d *debts) addPast(ctx context.Context, subscription string, since time.Time) (added bool, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, behind := d.newest[subscription]; behind {
+		return false, nil
+	}
+	from := position{After: journal.Position{Time: since}, Since: since}
+	end, err := d.journal.Mark(ctx)
+	if err == nil {
+		err = d.save(subscription, from)
+	}
+	if err != nil {
+		return false, err
+	}
+	d.newest[subscription] = debt{entry: end.ID}
+	d.catchUp(subscription, from)
+	return true, nil
+}
+
 func (d *debts) note(subscription string, b *batch) {
 	if b.number > d.newest[subscription].batch {
 		d.newest[subscription] = debt{batch: b.number, entry: b.entry.ID}
@@ -88,7 +121,7 @@ func (d *debts) note(subscription string, b *batch) {
 }
 
 func (d *debts) save(subscription string, p position) error {
-	return record.Save(d.store, behindKind, subscription, p)
+	return record.Save(d.store, BehindKind, subscription, p)
 }
 
 // paid ends a subscriber's debts if an entry is the newest that owed it.
@@ -109,7 +142,7 @@ func (d *debts) forgive(subscription string) error {
 }
 
 func (d *debts) end(subscription string) error {
-	err := d.store.Delete(behindKind, subscription)
+	err := d.store.Delete(BehindKind, subscription)
 	if err == nil {
 		delete(d.newest, subscription)
 	}

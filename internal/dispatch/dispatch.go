@@ -7,7 +7,8 @@
 //  3. settle.go: await the confirms, append the batch to the journal, await that confirm, ack.
 //
 // A copy that a subscriber's queue refuses is noted in the journal as owed
-// (debts.go), and delivered from there later (catchup.go).
+// (debts.go), and delivered from there later (catchup.go). A subscription
+// that starts from a past time is served in the same way (past.go).
 package dispatch
 
 import (
@@ -21,6 +22,7 @@ import (
 	"github.com/metrelay/metrelay/internal/alarm"
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/catalog"
+	"github.com/metrelay/metrelay/internal/downlink"
 	"github.com/metrelay/metrelay/internal/intake"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
@@ -70,12 +72,14 @@ type session struct {
 	journal     journal.Journal
 	accounts    func() (*topology.Accounts, error)
 	subscribers func() (*subscribers, error)
+	wishes      func() (downlink.Wishes, error)
 
-	consumer *broker.Consumer
-	outlets  *outlets
-	recent   *recent
-	debts    *debts
-	working  *semaphore.Weighted
+	sources []source // the intake and, in a province, the bundles from other provinces
+	started *started
+	outlets *outlets
+	recent  *recent
+	debts   *debts
+	working *semaphore.Weighted
 }
 
 // Run dispatches until ctx ends, and then settles what is under way. It must
@@ -86,6 +90,9 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 		journal:     journal.Journal{Endpoint: d.Endpoint, Stream: d.Names.Journal},
 		accounts:    record.Derive(d.Records, topology.AccountKind, topology.NewAccounts),
 		subscribers: record.Derive(d.Records, topology.SubscriptionKind, d.newSubscribers),
+		wishes: record.Derive(d.Records, downlink.WishesKind, func(filters map[string][]string) downlink.Wishes {
+			return downlink.NewWishes(filters, d.Stations)
+		}),
 	}
 	return broker.Retry(ctx, d.Log, func(ctx context.Context) error {
 		s := base
@@ -95,8 +102,10 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 }
 
 func (s *session) start() (err error) {
-	queue := intake.Queue{Endpoint: s.Endpoint, API: s.Records.Store.API, Name: s.Names.Intake, Setting: "intake"}
-	if s.consumer, _, err = queue.Open(s.Session, broker.Subscription{Prefetch: prefetch}); err != nil {
+	if err := s.consume(s.Names.Intake, "intake"); err != nil {
+		return err
+	}
+	if err := s.consume(s.Names.Remote, "remote"); err != nil {
 		return err
 	}
 	if s.outlets, err = s.openOutlets(s.Session); err != nil {
@@ -111,7 +120,19 @@ func (s *session) start() (err error) {
 	s.Go(func() error { return s.admitAndRoute(published) })
 	s.Go(func() error { return s.writeJournal(published, journalled) })
 	s.Go(func() error { return s.acknowledge(journalled) })
+	s.Go(s.startFromThePast)
 	return nil
+}
+
+// consume opens a queue, if the tier has it.
+func (s *session) consume(name, setting string) error {
+	if name == "" {
+		return nil
+	}
+	queue := intake.Queue{Endpoint: s.Endpoint, API: s.Records.Store.API, Name: name, Setting: setting}
+	consumer, _, err := queue.Open(s.Session, broker.Subscription{Prefetch: prefetch})
+	s.sources = append(s.sources, source{consumer, name})
+	return err
 }
 
 // resume picks up where the last session, here or on another machine, left the journal.
@@ -126,6 +147,9 @@ func (s *session) resume() error {
 		s.Log.Warn().Msg("the ledger is still reading the journal; until it is done, a repeat may be delivered")
 	}
 	s.recent, s.working = newRecent(), semaphore.NewWeighted(workingSize)
+	if s.started, err = loadStarted(s.Records.Store); err != nil {
+		return err
+	}
 	s.debts = newDebts(s.journal, s.Records.Store, func(name string, from position) {
 		s.Go(func() error { return s.catchUp(name, from) })
 	})

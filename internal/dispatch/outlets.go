@@ -1,12 +1,20 @@
 package dispatch
 
 import (
+	"cmp"
 	"errors"
+	"slices"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/bundle"
 	"github.com/metrelay/metrelay/topology"
 )
+
+// highPriority is above 4, where a quorum queue parts its two levels.
+const highPriority = 9
 
 // outlets publish copies to subscribers. Each copy is a publish of its own, so
 // that a refusal or a missing queue names its subscriber.
@@ -33,16 +41,14 @@ func (d *Dispatcher) openOutlets(session *broker.Session) (*outlets, error) {
 	return o, err
 }
 
-// publish is for one goroutine at a time.
+// publish returns a confirm for each place. It is for one goroutine at a time.
 func (o *outlets) publish(to topology.Subscription, reports []*envelope.Report, places []int) (_ []*broker.Confirm, err error) {
+	if to.Province {
+		return slices.Repeat(o.shared.Publish(o.bundleFor(to, reports, places)), len(places)), nil
+	}
 	msgs := make([]broker.Message, len(places))
 	for i, place := range places {
-		r := reports[place]
-		msgs[i] = broker.Message{Exchange: to.Exchange, Key: r.Key, Publishing: r.Publishing(envelope.Form(to.Form))}
-		msgs[i].Headers[broker.CopyHeader] = to.Name
-		if to.Exchange == "" { // The BCC does the routing, and the consumer still sees the report's own key.
-			msgs[i].Exchange, msgs[i].Headers["BCC"] = o.out, []any{to.Name}
-		}
+		msgs[i] = o.copyFor(to, reports[place])
 	}
 	if to.Exchange == "" {
 		return o.shared.Publish(msgs...), nil
@@ -55,6 +61,35 @@ func (o *outlets) publish(to topology.Subscription, reports []*envelope.Report, 
 		o.byExchange[to.Exchange] = publisher
 	}
 	return publisher.Publish(msgs...), nil
+}
+
+func (o *outlets) copyFor(to topology.Subscription, r *envelope.Report) broker.Message {
+	p := r.Publishing(envelope.Form(to.Form))
+	if to.UrgentFirst {
+		if p.Priority = 0; r.Lane == envelope.LaneUrgent {
+			p.Priority = highPriority
+		}
+	}
+	return o.address(to, r.Key, p)
+}
+
+// bundleFor relies on a batch, and so any part of it, fitting one bundle.
+func (o *outlets) bundleFor(to topology.Subscription, reports []*envelope.Report, places []int) broker.Message {
+	wanted := make([]*envelope.Report, len(places))
+	for i, place := range places {
+		wanted[i] = reports[place]
+	}
+	p := bundle.Publishing(bundle.Pack(envelope.National, wanted, bundle.ForLink))
+	p.Headers = amqp.Table{}
+	return o.address(to, bundle.Key(envelope.National), p)
+}
+
+func (o *outlets) address(to topology.Subscription, key string, p amqp.Publishing) broker.Message {
+	p.Headers[broker.CopyHeader] = to.Name
+	if to.Exchange == "" { // The BCC does the routing, and the consumer still sees the report's own key.
+		p.Headers["BCC"] = []any{to.Name}
+	}
+	return broker.Message{Exchange: cmp.Or(to.Exchange, o.out), Key: key, Publishing: p}
 }
 
 // await returns the places of the copies that the subscriber did not take, and

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/downlink"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
 	"github.com/metrelay/metrelay/topology"
@@ -15,11 +16,12 @@ import (
 type subscribers struct {
 	list    []topology.Subscription
 	byName  map[string]topology.Subscription
+	filters map[string]*match.Filter
 	matcher *match.Matcher
 }
 
 func (d *Dispatcher) newSubscribers(byName map[string]topology.Subscription) *subscribers {
-	s := &subscribers{byName: byName}
+	s := &subscribers{byName: byName, filters: map[string]*match.Filter{}}
 	var filters []*match.Filter
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		filter, err := match.Parse(byName[name].Filter)
@@ -28,6 +30,7 @@ func (d *Dispatcher) newSubscribers(byName map[string]topology.Subscription) *su
 			continue
 		}
 		d.Alarms.Clear("filter", d.subject(name))
+		s.filters[name] = filter
 		s.list, filters = append(s.list, byName[name]), append(filters, filter)
 	}
 	s.matcher = match.New(d.Stations, filters...)
@@ -54,8 +57,16 @@ func (s *session) route(b *batch) error {
 	if err != nil {
 		return err
 	}
+	wishes, err := s.wishes()
+	if err != nil {
+		return err
+	}
 	b.entry = journal.NewEntry(journal.Delivered, b.reports...)
-	for _, c := range s.match(subs, b) {
+	b.entry.Fetched = b.from.queue == s.Names.Remote
+	for _, c := range s.match(subs, wishes, b) {
+		if s.started.awaited(c.to) { // It will find these in the journal.
+			continue
+		}
 		if s.debts.addIfBehind(c.to.Name, b) {
 			b.owe(c.to.Name, c.places...)
 			continue
@@ -68,16 +79,18 @@ func (s *session) route(b *batch) error {
 	return nil
 }
 
-func (s *session) match(subs *subscribers, b *batch) []copies {
+func (s *session) match(subs *subscribers, wishes downlink.Wishes, b *batch) []copies {
 	var all []copies
 	var matched []int
 	slots := map[int]int{}
 	for place, r := range b.reports {
 		matched = subs.matcher.Match(r, matched)
 		for _, i := range matched {
-			// A report that came singly has been through the topic's exchange already.
-			if subs.list[i].Exchange == s.Names.Exchange && !b.bundled.Has(place) {
+			switch to := &subs.list[i]; {
+			case b.entry.Fetched && !to.Remote, to.Province && !wishes.Want(to.Name, r):
 				continue
+			case to.Exchange == s.Names.Exchange && (b.entry.Fetched || !b.bundled.Has(place)):
+				continue // A report that came singly has been through the topic's exchange already, and a fetched one would go back up.
 			}
 			slot, ok := slots[i]
 			if !ok {

@@ -60,7 +60,7 @@ func (s *session) acknowledge(journalled <-chan *batch) error {
 		if err := broker.WaitAll(b.confirms); err != nil {
 			return fmt.Errorf("append to the journal: %w", err)
 		}
-		if err := s.consumer.Ack(b.deliveries...); err != nil {
+		if err := b.from.Ack(b.deliveries...); err != nil {
 			return err
 		}
 		s.working.Release(b.weight())

@@ -49,6 +49,8 @@ type Position struct {
 type Entry struct {
 	Position `json:"-"`
 	Kind     Kind `json:"kind"`
+	// Fetched says that the reports came down from other provinces.
+	Fetched bool `json:"fetched,omitempty"`
 	// Owed names the reports that each subscriber has yet to get from here.
 	Owed       map[string]Subset     `json:"owed,omitempty"`
 	Heartbeats []*envelope.Heartbeat `json:"heartbeats,omitempty"`

@@ -83,6 +83,7 @@ func (t *topic) lead(ctx context.Context) error {
 		}
 		return d.Run(ctx)
 	})
+	group.Go(func() error { return t.runDownlink(ctx) })
 	if t.names.Uplink != "" {
 		group.Go(func() error {
 			u := uplink.Uplink{

@@ -1,0 +1,169 @@
+package subscription
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/downlink"
+	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/match"
+)
+
+// examples is how many of its newest reports a tally names.
+const examples = 5
+
+// A Survey is what passed in a period: the registry of what is being published, and each subscription's part of it.
+// It is read from the journal's headers when someone asks, so that it costs the flow of reports nothing.
+type Survey struct {
+	Topic   string    `json:"topic"`
+	Since   time.Time `json:"since"`
+	Until   time.Time `json:"until"`
+	Reports int       `json:"reports"`
+	// Stationless counts the reports that carry no station.
+	Stationless int         `json:"stationless"`
+	Codes       []Published `json:"codes"`
+
+	tallies map[string]*Tally
+}
+
+// Published is what was seen of one data code.
+type Published struct {
+	Code      string    `json:"code"`
+	Reports   int       `json:"reports"`
+	Bytes     int64     `json:"bytes"`
+	PerMinute float64   `json:"per_minute"`
+	Last      time.Time `json:"last"`
+	Centres   []string  `json:"centres"`
+	Senders   []string  `json:"senders"`
+}
+
+// A Tally is what a subscription's present filter matches in a survey's period.
+type Tally struct {
+	Reports int   `json:"reports"`
+	Bytes   int64 `json:"bytes"`
+	// InTime counts those that dispatch passed on within the deadline, if there is one.
+	InTime int `json:"in_time"`
+	// Examples are the file names of the newest.
+	Examples []string `json:"examples"`
+}
+
+// Annotate gives each subscription its tally.
+func (s *Survey) Annotate(list []Status) {
+	for i := range list {
+		list[i].Recent = s.tallies[list[i].Name]
+	}
+}
+
+type surveyor struct {
+	*Survey
+	list      []Status
+	matcher   *match.Matcher
+	wishes    downlink.Wishes
+	matched   []int
+	codes     map[string]*Published
+	sightings map[sighting]bool
+}
+
+type sighting struct{ code, centre, sender string }
+
+// Survey reads the journal from a time up to the present.
+func (o Office) Survey(ctx context.Context, since time.Time, list []Status, stations match.Lookup) (*Survey, error) {
+	s := surveyor{
+		Survey: &Survey{Topic: o.Names.Topic, Since: since.UTC(), Codes: []Published{}, tallies: map[string]*Tally{}},
+		list:   list, codes: map[string]*Published{}, sightings: map[sighting]bool{},
+	}
+	filters, wishes := make([]*match.Filter, len(list)), map[string][]string{}
+	for i, sub := range list {
+		var err error
+		if filters[i], err = match.Parse(sub.Filter); err != nil {
+			return nil, err
+		}
+		s.tallies[sub.Name], wishes[sub.Name] = &Tally{Examples: []string{}}, sub.Wishes
+	}
+	s.matcher, s.wishes = match.New(stations, filters...), downlink.NewWishes(wishes, stations)
+
+	// The reader comes first, so that it cannot start after the marker, whatever the broker's clock says.
+	reader, err := o.Journal().Read(ctx, journal.AtTime(since.Add(-time.Minute)))
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+	end, err := o.Journal().Mark(ctx)
+	for err == nil {
+		var entries []*journal.Entry
+		entries, err = reader.Next(ctx)
+		for _, e := range entries {
+			if e.Offset >= end.Offset {
+				return s.finish(end.Time), nil
+			}
+			err = cmp.Or(err, s.add(e))
+		}
+	}
+	return nil, err
+}
+
+func (s *surveyor) add(e *journal.Entry) error {
+	if e.Kind != journal.Delivered || e.Time.Before(s.Since) {
+		return nil
+	}
+	reports, lengths, err := e.Headers()
+	for place, r := range reports {
+		s.register(r, lengths[place], e.Time)
+		s.matched = s.matcher.Match(r, s.matched)
+		for _, i := range s.matched {
+			sub := &s.list[i]
+			if e.Fetched && !sub.Remote || sub.Province && !s.wishes.Want(sub.Name, r) {
+				continue
+			}
+			t := s.tallies[sub.Name]
+			t.Reports, t.Bytes = t.Reports+1, t.Bytes+int64(lengths[place])
+			t.Examples = append(slices.Delete(t.Examples, 0, len(t.Examples)/examples), r.FileName)
+			// When a subscriber that was behind got its report is not known, so that one counts as late.
+			if sub.Deadline > 0 && !e.Owed[sub.Name].Has(place) && within(r, e.Time, time.Duration(sub.Deadline)) {
+				t.InTime++
+			}
+		}
+	}
+	return err
+}
+
+func within(r *envelope.Report, passed time.Time, deadline time.Duration) bool {
+	sent, err := envelope.ParseTime(r.SendTime)
+	return err == nil && passed.Sub(sent) <= deadline
+}
+
+func (s *surveyor) register(r *envelope.Report, length int, at time.Time) {
+	s.Reports++
+	if r.Station == "" {
+		s.Stationless++
+	}
+	p := s.codes[r.Code]
+	if p == nil {
+		p = &Published{Code: r.Code}
+		s.codes[r.Code] = p
+	}
+	p.Reports, p.Bytes, p.Last = p.Reports+1, p.Bytes+int64(length), at
+	if seen := (sighting{r.Code, r.Centre, r.Sender}); !s.sightings[seen] {
+		// A header shares its memory with the whole entry.
+		seen = sighting{p.Code, strings.Clone(r.Centre), strings.Clone(r.Sender)}
+		s.sightings[seen], p.Centres, p.Senders = true, append(p.Centres, seen.centre), append(p.Senders, seen.sender)
+	}
+}
+
+func (s *surveyor) finish(until time.Time) *Survey {
+	s.Until = until
+	for _, code := range slices.Sorted(maps.Keys(s.codes)) {
+		p := s.codes[code]
+		slices.Sort(p.Centres)
+		slices.Sort(p.Senders)
+		p.Centres, p.Senders = slices.Compact(p.Centres), slices.Compact(p.Senders)
+		p.PerMinute = float64(p.Reports) / max(until.Sub(s.Since), time.Second).Minutes()
+		s.Codes = append(s.Codes, *p)
+	}
+	return s.Survey
+}
