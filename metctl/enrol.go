@@ -31,6 +31,7 @@ func enrolCommand() *cli.Command {
 	}
 	senders := []cli.Flag{
 		&cli.StringFlag{Name: "centre", Usage: "the sender's `CENTRE`", DefaultText: "that of the list, else of the settings"},
+		&cli.StringSliceFlag{Name: "watch", Usage: "a `FOLDER` for the sender's agent to watch; repeatable", DefaultText: "asked at the station"},
 		&cli.StringFlag{Name: "list", Usage: "take the stations from this CSV or Excel `FILE`", TakesFile: true},
 		&cli.StringFlag{Name: "encoding", Usage: "the list's `ENCODING`, such as gbk", DefaultText: "detected"},
 	}
@@ -115,7 +116,7 @@ func recordAccounts(c *cli.Context, s server.Settings, accounts []topology.Accou
 }
 
 func wayOf(c *cli.Context, s server.Settings) (enrol.Way, error) {
-	way := enrol.Way{Broker: s.Broker, CA: s.TLS.CA}
+	way := enrol.Way{Broker: s.Broker, CA: s.TLS.CA, Watch: c.StringSlice("watch")}
 	if c.IsSet("address") {
 		if err := way.Broker.UnmarshalText([]byte(c.String("address"))); err != nil {
 			return way, fmt.Errorf("--address: %w", err)

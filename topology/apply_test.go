@@ -75,9 +75,13 @@ func TestNationalClosesTheBrokersTraps(t *testing.T) {
 
 		publish(t, ch, "X.OBS.OUT", "CIMISS")
 		publish(t, ch, "X.OBS.BUNDLES", "B.BEHZ")
+		_, err = ch.QueueDeclare("a consumer's own", true, false, false, false, nil)
+		labtest.Must(t, err)
+		publish(t, ch, "", "a consumer's own")
 		for range 25 { // RabbitMQ 4 gives up after 21.
-			labtest.Must(t, get(t, ch, "Q.OBS.TO.CIMISS").Reject(true))
-			labtest.Must(t, get(t, ch, "Q.OBS.INGEST").Reject(true))
+			for _, queue := range []string{"Q.OBS.TO.CIMISS", "Q.OBS.INGEST", "a consumer's own"} {
+				labtest.Must(t, get(t, ch, queue).Reject(true))
+			}
 		}
 
 		subscriptions, err := live.Subscriptions(obs()[0].Names(topology.National))

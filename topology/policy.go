@@ -56,8 +56,10 @@ func (t *Topology) addPolicy(n Names, part, applyTo string, priority int, patter
 }
 
 func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
-	// The prefix takes in the queues that consumers declare for themselves.
 	queues := pattern([]string{"Q." + n.Topic + "."}, []string{n.Intake, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease})
+	if live.redeclarable() == Quorum { // Any queue declared with no type is then a quorum queue.
+		queues = ".*"
+	}
 	t.addPolicy(n, "queues", "quorum_queues", priorityTopic, queues, live.quorumPolicy())
 	if slow := live.quorumPolicy(); live.Version.AtLeast(3, 12) && n.ParkedPrefix+n.DownPrefix != "" {
 		slow["consumer-timeout"] = slowConsumerTimeout.Milliseconds()

@@ -11,10 +11,11 @@ import (
 	"github.com/metrelay/metrelay/topology"
 )
 
-// A Way is how the holders of accounts reach the broker.
+// A Way is what the holders of accounts are told besides their secret.
 type Way struct {
 	Broker settings.URLs // any login in them is replaced
 	CA     string        // a private authority, in PEM
+	Watch  []string      // the folders that a station's agent watches
 }
 
 // Certificates returns the certificates in a PEM file, and not the private key that may stand beside them.
@@ -35,10 +36,12 @@ type login struct {
 // A file is the settings of whichever program holds the account.
 type file struct {
 	login
-	Sender string `toml:"sender,omitempty"`
-	Centre string `toml:"centre,omitempty"`
-	Queue  string `toml:"queue,omitempty"`
-	Uplink login  `toml:"uplink,omitempty"`
+	Sender   string   `toml:"sender,omitempty"`
+	Centre   string   `toml:"centre,omitempty"`
+	Exchange string   `toml:"exchange,omitempty"`
+	Watch    []string `toml:"watch,omitempty"`
+	Queue    string   `toml:"queue,omitempty"`
+	Uplink   login    `toml:"uplink,omitempty"`
 }
 
 func (w Way) login(vhost string, g grant) (login, error) {
@@ -58,13 +61,16 @@ func (w Way) login(vhost string, g grant) (login, error) {
 	return l, nil
 }
 
-func (g grant) write(path string, l login) error {
-	f, use := file{login: l, Sender: g.Name, Centre: g.Centre}, "station-client init --config"
+func (g grant) write(path string, l login, watch []string) error {
+	var f file
+	var use string
 	switch g.Role {
 	case topology.RoleProvince:
 		f, use = file{Centre: g.Name, Uplink: l}, "provincial-relay init --broker URL --config"
 	case topology.RoleConsumer:
 		f, use = file{login: l, Queue: g.consume[0]}, "metctl deliver --config"
+	default:
+		f, use = file{login: l, Sender: g.Name, Centre: g.Centre, Exchange: g.publish[0], Watch: watch}, "station-client init"
 	}
 	heading := fmt.Sprintf("# The account of the %s %s. This file holds its secret: let no one else read it.\n# Use: %s %[2]s.toml", g.Role, g.Name, use)
 	return settings.WriteFile(path, heading, f)
@@ -92,7 +98,7 @@ func (o Office) Issue(a topology.Account, way Way, dir string) (path string, err
 	if err := draft.Close(); err != nil {
 		return "", err
 	}
-	if err := g.write(draft.Name(), l); err != nil {
+	if err := g.write(draft.Name(), l, way.Watch); err != nil {
 		return "", err
 	}
 	if err := o.admit(g); err != nil {

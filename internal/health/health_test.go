@@ -60,7 +60,7 @@ func TestCheckFindsWhatLosesReports(t *testing.T) {
 		})))
 		found, err = b.Check()
 		labtest.Must(t, err)
-		expect(t, found, "X.OBS.BUNDLES -> Q.OBS.INGEST is missing", "alternate-exchange", "old is bound to X.OBS",
+		expect(t, found, "X.OBS.BUNDLES -> Q.OBS.INGEST (B.#) is missing", "alternate-exchange", "old is bound to X.OBS",
 			"CIMISS drops its oldest", "CIMISS has the setting message-ttl", "INGEST has a delivery limit", "INGEST has a length limit")
 	})
 }
@@ -72,7 +72,7 @@ func TestWatchPutsBackABindingAndNamesTheGap(t *testing.T) {
 	w := newWatcher(b, alarm.NewSet(zerolog.Nop()))
 	w.look(t.Context())
 	labtest.Must(t, labtest.Channel(t, v.AMQP).QueueUnbind("Q.OBS.TO.BABJ", "R.#", "X.OBS", nil))
-	expect(t, w.look(t.Context()), "X.OBS -> Q.OBS.TO.BABJ (R.#) was deleted", "missing from 20", "metctl replay")
+	expect(t, w.look(t.Context()), "X.OBS -> Q.OBS.TO.BABJ (R.#) was deleted", "missing from 20", "--upstream")
 	plan, err := topology.PlanFor(b.API, b.Vhost, b.Tier, b.Topics)
 	if err != nil || len(plan.Changes) > 0 {
 		t.Errorf("still planned: %v, %v", plan, err)

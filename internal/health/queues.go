@@ -17,11 +17,11 @@ func (s survey) topologyFindings() []Finding {
 		if c.Action == "update" {
 			state = "differs from what is needed"
 		}
-		subject := strings.TrimSpace(c.Name + " " + c.Detail)
-		if c.Kind != "binding" {
-			subject = c.Name
+		subject := c.Name
+		if c.Detail != "" && c.Kind != "queue" && c.Kind != "exchange" {
+			subject += " (" + c.Detail + ")"
 		}
-		found = append(found, fault("topology", subject, "the %s %s %s (%s): run metctl topology apply", c.Kind, c.Name, state, c.Detail))
+		found = append(found, fault("topology", subject, "the %s %s %s: run the server's init, or metctl topology apply with its settings", c.Kind, subject, state))
 	}
 	for _, conflict := range plan.Conflicts {
 		found = append(found, fault("topology", conflict, "%s", conflict))

@@ -125,15 +125,19 @@ func describe(b rabbithole.BindingInfo) string {
 }
 
 func (w *watcher) gap(b rabbithole.BindingInfo) Finding {
-	from, to := "a time before this server became active", time.Now().UTC().Add(time.Second).Format(time.RFC3339)
+	// Reports are journalled a little after they were routed.
+	from, to := "START", time.Now().UTC().Add(interval).Format(time.RFC3339)
+	since := "some START before this server became active"
 	if seen, ok := w.seen[describe(b)]; ok {
 		from = seen.UTC().Format(time.RFC3339)
+		since = from
 	}
 	return fault("binding", describe(b)+" "+to, "the binding %s was deleted, and has been put back. It may have been missing from %s to %s. %s",
-		describe(b), from, to, w.remedy(b))
+		describe(b), since, to, w.remedy(b, from, to))
 }
 
-func (w *watcher) remedy(b rabbithole.BindingInfo) string {
+func (w *watcher) remedy(b rabbithole.BindingInfo, from, to string) string {
+	replay := "To fill the gap: metctl replay --by arrival --from " + from + " --to " + to
 	for _, topic := range w.Topics {
 		switch n := topic.Names(w.Tier); {
 		case b.Source == n.Out:
@@ -142,9 +146,11 @@ func (w *watcher) remedy(b rabbithole.BindingInfo) string {
 			return "The provinces kept what was not routed, and send it by themselves."
 		case b.Source == n.Unrouted || b.RoutingKey == topology.HeartbeatKeys:
 			return "No report was missed."
+		case b.Destination == n.Uplink:
+			return replay + " --upstream"
 		case b.Destination == n.Intake:
 			return "The journal lacks the reports of that time: look in metctl quarantine, and have the senders of the rest resend them."
 		}
 	}
-	return "Send that queue the reports of that time with metctl replay."
+	return replay + " --queue " + b.Destination
 }
