@@ -52,6 +52,8 @@ func (t *Topology) addCommon(n Names) {
 func (t *Topology) addNational(n Names) {
 	t.addExchange(n.Bundles, "topic", false)
 	t.bind(n.Bundles, "queue", n.Intake, BundleKeys)
+	t.addQueue(n.Backlog, Quorum)
+	t.bind(n.Bundles, "queue", n.Backlog, BacklogKeys)
 	t.addQueue(n.Wishes, Quorum)
 	t.bind(n.Bundles, "queue", n.Wishes, WishKeys)
 	t.addExchange(n.Unrouted, "fanout", true)

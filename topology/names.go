@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,7 +32,8 @@ func ParseTier(name string) (Tier, error) {
 const (
 	ReportKeys    = "R.#"
 	HeartbeatKeys = "H.#"
-	BundleKeys    = "B.#"
+	BundleKeys    = "B.*"
+	BacklogKeys   = "B.*.backlog"
 	WishKeys      = "W.#"
 )
 
@@ -62,6 +64,7 @@ type Names struct {
 	Unrouted string `toml:"unrouted,omitempty" help:"the national alternate exchange, which leads to quarantine (X.OBS.UNROUTED)"`
 
 	Intake     string `toml:"intake,omitempty" help:"the queue that dispatch reads (Q.OBS.Monitor in a province, Q.OBS.INGEST nationally)"`
+	Backlog    string `toml:"backlog" help:"the national queue of backlog bundles, which gives way to the intake (Q.OBS.INGEST.BACKLOG)"`
 	Uplink     string `toml:"uplink,omitempty" help:"the queue that the uplink reads (Q.OBS.TO.BABJ)"`
 	Processor  string `toml:"processor,omitempty" help:"the queue that a processor such as MDOS reads (Q.OBS.TO.Server)"`
 	Remote     string `toml:"remote,omitempty" help:"the queue of bundles from other provinces (Q.OBS.FROM.BABJ)"`
@@ -77,6 +80,12 @@ type Names struct {
 
 	// Parked holds the urgent parking queue, then those of backlog ranks 1 to 3.
 	Parked [4]string `toml:"-"`
+}
+
+// Own lists the queues and streams that only the servers read.
+func (n Names) Own() []string {
+	all := append(n.Parked[:], n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease, n.Journal, n.Totals)
+	return slices.DeleteFunc(all, func(name string) bool { return name == "" })
 }
 
 // Subscriber is the default queue of the named subscription.
@@ -115,6 +124,7 @@ func (t Topic) Names(tier Tier) Names {
 		n.Bundles = cmp.Or(own.Bundles, x+".BUNDLES")
 		n.Unrouted = cmp.Or(own.Unrouted, x+".UNROUTED")
 		n.Intake = cmp.Or(own.Intake, q+".INGEST")
+		n.Backlog = cmp.Or(own.Backlog, q+".INGEST.BACKLOG")
 		n.Wishes = cmp.Or(own.Wishes, q+".WISHES")
 		n.DownPrefix = cmp.Or(own.DownPrefix, q+".DOWN.")
 		return n

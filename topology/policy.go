@@ -56,7 +56,7 @@ func (t *Topology) addPolicy(n Names, part, applyTo string, priority int, patter
 }
 
 func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
-	queues := pattern([]string{"Q." + n.Topic + "."}, []string{n.Intake, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease})
+	queues := pattern([]string{"Q." + n.Topic + "."}, []string{n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease})
 	if live.redeclarable() == Quorum { // Any queue declared with no type is then a quorum queue.
 		queues = ".*"
 	}

@@ -48,6 +48,9 @@ type Bundle struct {
 // Key returns the routing key of a centre's bundles.
 func Key(centre string) string { return "B." + centre }
 
+// BacklogKey returns the routing key of a centre's backlog, which the national broker queues apart.
+func BacklogKey(centre string) string { return Key(centre) + ".backlog" }
+
 // IsKey reports whether a routing key is a bundle's.
 func IsKey(key string) bool { return strings.HasPrefix(key, "B.") }
 

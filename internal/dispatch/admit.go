@@ -19,12 +19,6 @@ import (
 // batchSize keeps a batch well within one bundle, and a few of them within workingSize.
 const batchSize = bundle.MaxSize / 2
 
-// A source is a queue that dispatch reads.
-type source struct {
-	*broker.Consumer
-	queue string
-}
-
 // A batch is what one entry of the journal will hold.
 type batch struct {
 	number     int

@@ -23,7 +23,6 @@ import (
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/catalog"
 	"github.com/metrelay/metrelay/internal/downlink"
-	"github.com/metrelay/metrelay/internal/intake"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
 	"github.com/metrelay/metrelay/internal/record"
@@ -74,7 +73,7 @@ type session struct {
 	subscribers func() (*subscribers, error)
 	wishes      func() (downlink.Wishes, error)
 
-	sources []source // the intake and, in a province, the bundles from other provinces
+	sources []source
 	started *started
 	outlets *outlets
 	recent  *recent
@@ -102,10 +101,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 }
 
 func (s *session) start() (err error) {
-	if err := s.consume(s.Names.Intake, "intake"); err != nil {
-		return err
-	}
-	if err := s.consume(s.Names.Remote, "remote"); err != nil {
+	if err := s.openSources(); err != nil {
 		return err
 	}
 	if s.outlets, err = s.openOutlets(s.Session); err != nil {
@@ -122,17 +118,6 @@ func (s *session) start() (err error) {
 	s.Go(func() error { return s.acknowledge(journalled) })
 	s.Go(s.startFromThePast)
 	return nil
-}
-
-// consume opens a queue, if the tier has it.
-func (s *session) consume(name, setting string) error {
-	if name == "" {
-		return nil
-	}
-	queue := intake.Queue{Endpoint: s.Endpoint, API: s.Records.Store.API, Name: name, Setting: setting}
-	consumer, _, err := queue.Open(s.Session, broker.Subscription{Prefetch: prefetch})
-	s.sources = append(s.sources, source{consumer, name})
-	return err
 }
 
 // resume picks up where the last session, here or on another machine, left the journal.

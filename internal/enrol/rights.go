@@ -34,7 +34,7 @@ func (o Office) rights(a topology.Account) (r rights, err error) {
 		case a.Role == topology.RoleProvince:
 			n = topic.Names(topology.National)
 			r.publish, r.consume = append(r.publish, n.Bundles), append(r.consume, n.Down(a.Name))
-			r.keys = `^[BW]\.` + regexp.QuoteMeta(a.Name) + `$`
+			r.keys = `^[BW]\.` + regexp.QuoteMeta(a.Name) + `(\.backlog)?$`
 		case a.Role == topology.RoleConsumer:
 			subscriptions, err := record.Load[topology.Subscription](o.store(topic), topology.SubscriptionKind)
 			if err != nil {

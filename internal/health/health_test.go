@@ -47,7 +47,7 @@ func TestCheckFindsWhatLosesReports(t *testing.T) {
 		expect(t, slices.DeleteFunc(found, func(f Finding) bool { return f.Warning }))
 
 		ch := labtest.Channel(t, v.AMQP)
-		labtest.Must(t, ch.QueueUnbind("Q.OBS.INGEST", "B.#", "X.OBS.BUNDLES", nil))
+		labtest.Must(t, ch.QueueUnbind("Q.OBS.INGEST", "B.*", "X.OBS.BUNDLES", nil))
 		_, err = ch.QueueDeclare("old", true, false, false, false, amqp.Table{"x-max-length": 5, "x-overflow": "reject-publish"})
 		labtest.Must(t, err)
 		labtest.Must(t, ch.QueueBind("old", "R.#", "X.OBS", false, nil))
@@ -60,7 +60,7 @@ func TestCheckFindsWhatLosesReports(t *testing.T) {
 		})))
 		found, err = b.Check()
 		labtest.Must(t, err)
-		expect(t, found, "X.OBS.BUNDLES -> Q.OBS.INGEST (B.#) is missing", "alternate-exchange", "old is bound to X.OBS",
+		expect(t, found, "X.OBS.BUNDLES -> Q.OBS.INGEST (B.*) is missing", "alternate-exchange", "old is bound to X.OBS",
 			"CIMISS drops its oldest", "CIMISS has the setting message-ttl", "INGEST has a delivery limit", "INGEST has a length limit")
 	})
 }

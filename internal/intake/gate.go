@@ -33,7 +33,7 @@ func (g Gate) Report(d *amqp.Delivery) (*envelope.Report, error) {
 // Bundle unpacks a province's bundle. Each report must still pass [Gate.Bundled].
 func (g Gate) Bundle(d *amqp.Delivery) (bundle.Bundle, error) {
 	b, err := bundle.Unpack(d.Body)
-	if err == nil && bundle.Key(b.Centre) != d.RoutingKey {
+	if err == nil && d.RoutingKey != bundle.Key(b.Centre) && d.RoutingKey != bundle.BacklogKey(b.Centre) {
 		err = fmt.Errorf("the bundle claims the centre %.40q, but came under the key %s", b.Centre, d.RoutingKey)
 	}
 	return b, err

@@ -61,7 +61,8 @@ func Oldest() Start { return Start{"first"} }
 // Now is the next entry to be written.
 func Now() Start { return Start{"next"} }
 
-// AtOffset is an offset, or the oldest entry if that one is gone, or the next if it is yet to come.
+// AtOffset is an offset, or the oldest entry if that one is gone. A reader
+// of one that is yet to be written gets nothing before it: see [Journal.Check].
 func AtOffset(offset int64) Start { return Start{offset} }
 
 // AtTime is a little before t, by the broker's clock.

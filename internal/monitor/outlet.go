@@ -51,7 +51,7 @@ func (t *Topic) newOutlet(r Replay) (*outlet, error) {
 		return &outlet{route: n.Uplink, queue: n.Uplink, form: envelope.Raw, upstream: true}, nil
 	case r.Upstream: // The national centre may have had them once, and would drop them all.
 		return &outlet{route: n.Uplink, queue: n.Uplink, form: envelope.Raw, upstream: true, resend: envelope.FormatStamp(time.Now())}, nil
-	case slices.Contains(append(n.Parked[:], n.Intake, n.Uplink, n.Remote, n.Quarantine, n.Lease, n.Journal, n.Totals), r.Queue):
+	case slices.Contains(n.Own(), r.Queue):
 		return nil, fmt.Errorf("%s is the server's own: name a consumer's queue, or replay upstream", r.Queue)
 	case len(r.Queue) > envelope.MaxName:
 		return nil, fmt.Errorf("a queue's name has at most %d bytes", envelope.MaxName)

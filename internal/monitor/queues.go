@@ -68,7 +68,7 @@ func (t *Topic) watchQueues(ctx context.Context) error {
 
 func (t *Topic) roles(subscriptions map[string]topology.Subscription) map[string]string {
 	n := t.Names
-	roles := map[string]string{n.Intake: RoleIntake, n.Uplink: RoleUplink, n.Processor: RoleProcessor, n.Quarantine: RoleQuarantine}
+	roles := map[string]string{n.Intake: RoleIntake, n.Backlog: RoleIntake, n.Uplink: RoleUplink, n.Processor: RoleProcessor, n.Quarantine: RoleQuarantine}
 	for _, name := range n.Parked {
 		roles[name] = RoleParked
 	}

@@ -105,7 +105,7 @@ func (c check) target(s topology.Subscription) error {
 	switch {
 	case s.Exchange != "":
 		return c.exchange(s)
-	case slices.Contains(append(n.Parked[:], n.Intake, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease, n.Journal, n.Totals), s.Queue):
+	case slices.Contains(n.Own(), s.Queue):
 		return fmt.Errorf("the queue %s is the servers' own: choose another name", s.Queue)
 	case !exists && !c.owns(s):
 		return fmt.Errorf("the queue %s does not exist: declare it as durable, or leave out --queue to have %s made", s.Queue, n.Subscriber(s.Name))

@@ -14,7 +14,7 @@ import (
 
 // loadSize is the most, by [bundle.Size], that is sent or parked at once. A
 // larger bundle is hardly smaller per report, and holds up live ones in the ingest.
-const loadSize = bundle.MaxSize / 2
+const loadSize = bundle.MaxSize / 4
 
 // taken is a report that is still unacknowledged in the uplink's queue.
 type taken struct {

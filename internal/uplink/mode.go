@@ -19,9 +19,13 @@ func (s *session) messages(reports []*envelope.Report) (msgs []broker.Message) {
 		}
 		return msgs
 	}
+	key := bundle.Key(s.Centre)
+	if reports[0].Lane == envelope.LaneBacklog {
+		key = bundle.BacklogKey(s.Centre)
+	}
 	for part := range bundle.Split(reports) {
 		packed := bundle.Pack(s.Centre, part, bundle.ForLink)
-		msgs = append(msgs, broker.Message{Exchange: exchange, Key: bundle.Key(s.Centre), Publishing: bundle.Publishing(packed)})
+		msgs = append(msgs, broker.Message{Exchange: exchange, Key: key, Publishing: bundle.Publishing(packed)})
 	}
 	return msgs
 }

@@ -1,0 +1,38 @@
+package dispatch
+
+import (
+	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/intake"
+)
+
+// backlogPrefetch is how many backlog bundles are under way at once, and so how many a live report may find ahead of it.
+const backlogPrefetch = 3
+
+// A source is a queue that dispatch reads.
+type source struct {
+	*broker.Consumer
+	queue string
+}
+
+// openSources opens those that the tier has.
+func (s *session) openSources() error {
+	for _, from := range []struct {
+		queue, setting string
+		prefetch       int
+	}{
+		{s.Names.Intake, "intake", prefetch},
+		{s.Names.Backlog, "backlog", backlogPrefetch},
+		{s.Names.Remote, "remote", prefetch},
+	} {
+		if from.queue == "" {
+			continue
+		}
+		queue := intake.Queue{Endpoint: s.Endpoint, API: s.Records.Store.API, Name: from.queue, Setting: from.setting}
+		consumer, _, err := queue.Open(s.Session, broker.Subscription{Prefetch: from.prefetch})
+		if err != nil {
+			return err
+		}
+		s.sources = append(s.sources, source{consumer, from.queue})
+	}
+	return nil
+}
