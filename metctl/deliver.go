@@ -1,10 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/deliver"
+	"github.com/metrelay/metrelay/internal/service"
 	"github.com/metrelay/metrelay/internal/settings"
 )
 
@@ -18,8 +23,9 @@ func deliverCommand() *cli.Command {
 			"It exits with 0 once it has stored the report, or with 65 to reject it. Examples:\n\n" +
 			example + "--folder /data/in\n" + example + "-- /opt/load.sh\n" +
 			example + "--to-broker amqp://user:password@other --to-exchange X.OBS",
-		Flags:  settings.Flags(new(deliver.Defaults())),
-		Action: runDeliver,
+		Flags:       settings.Flags(new(deliver.Defaults())),
+		Action:      runDeliver,
+		Subcommands: []*cli.Command{deliverServiceCommand()},
 	}
 }
 
@@ -35,5 +41,38 @@ func runDeliver(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	service.Ready(c.Context, nil)
 	return job.Run(c.Context)
+}
+
+func deliverServiceCommand() *cli.Command {
+	const name = "metctl-deliver"
+	return service.Command(service.Spec{
+		Name: name, Verb: "metctl deliver service", Description: "metrelay delivery of a queue",
+		Flags: []cli.Flag{service.ConfigFlag(name)},
+		Plan: func(c *cli.Context) (service.Plan, error) {
+			path, err := filepath.Abs(c.String("config"))
+			if err != nil {
+				return service.Plan{}, err
+			}
+			s := deliver.Defaults()
+			if err := settings.ReadFile(path, &s); err != nil {
+				return service.Plan{}, err
+			}
+			s.Rejects = cmp.Or(s.Rejects, service.StateDir(name))
+			plan := service.Plan{Args: []string{"deliver", "--config", path, "--rejects", s.Rejects}, Config: path, State: s.Rejects}
+			for _, written := range []string{s.Rejects, s.Folder, s.Log} {
+				if written != "" && !filepath.IsAbs(written) {
+					return plan, fmt.Errorf("%s: a service has no working folder, so give %q as a full path", path, written)
+				}
+			}
+			if s.Folder != "" {
+				plan.Write = append(plan.Write, s.Folder)
+			}
+			if s.Log != "" {
+				plan.Write = append(plan.Write, filepath.Dir(s.Log))
+			}
+			return plan, s.Validate()
+		},
+	})
 }

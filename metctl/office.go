@@ -75,10 +75,14 @@ func stationsFlag() cli.Flag {
 
 // loadStations returns nil, which is an empty list, if none is given.
 func loadStations(c *cli.Context) (*stations.List, error) {
-	if c.String("stations") == "" {
-		return nil, nil
+	if path := c.String("stations"); path != "" {
+		return stations.Read(path, "")
 	}
-	return stations.Read(c.String("stations"), "")
+	file, err := loadSettings(c)
+	if err != nil || file.Stations == "" {
+		return nil, err
+	}
+	return stations.Read(file.Stations, file.Encoding)
 }
 
 // stationsFor loads the station list for a filter that metctl itself evaluates, and refuses one that would match nothing without it.

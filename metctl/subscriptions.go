@@ -55,7 +55,7 @@ func listSubscriptions(c *cli.Context, since time.Time) error {
 		if err != nil {
 			return err
 		}
-		survey, err := office.Survey(c.Context, since, timed, stations.Attribute)
+		survey, err := office.Survey(c.Context, since, timed, stations)
 		if err != nil {
 			return err
 		}

@@ -42,44 +42,61 @@ type Onward struct {
 // Defaults returns the settings that need not be given.
 func Defaults() Settings { return Settings{Path: "{FileName}", To: Onward{Form: envelope.Raw}} }
 
+// Validate refuses settings with which nothing could be delivered. It changes nothing on the disk.
+func (s Settings) Validate() error {
+	if _, err := endpoint(s.Broker, s.TLS); err != nil {
+		return err
+	}
+	var err error
+	switch folder, command, onward := s.Folder != "", len(s.Command) > 0, len(s.To.Broker) > 0; {
+	case s.Queue == "":
+		err = errors.New("no queue is set: give --queue, such as --queue Q.OBS.TO.MICAPS")
+	case folder && !command && !onward:
+		_, err = parseTemplate(s.Path)
+	case command && !folder && !onward:
+		_, err = exec.LookPath(s.Command[0])
+	case !onward || folder || command:
+		err = errors.New("give one target: --folder DIR, --to-broker URL, or a command after --")
+	case (s.To.Exchange == "") == (s.To.Queue == ""):
+		err = errors.New("with --to-broker, give either --to-exchange or --to-queue")
+	}
+	return err
+}
+
 // Job checks the settings and opens the target. A command writes to output.
 func (s Settings) Job(output io.Writer, log zerolog.Logger) (j Job, err error) {
-	j = Job{Queue: s.Queue, Rejects: s.Rejects, Log: log}
+	if err := s.Validate(); err != nil {
+		return j, err
+	}
+	j = Job{Queue: s.Queue, Log: log}
 	if j.From, err = endpoint(s.Broker, s.TLS); err != nil {
 		return j, err
 	}
-	if s.Queue == "" {
-		return j, errors.New("no queue is set: give --queue, such as --queue Q.OBS.TO.MICAPS")
-	}
-	switch folder, command, onward := s.Folder != "", len(s.Command) > 0, len(s.To.Broker) > 0; {
-	case folder && !command && !onward:
-		j.Rejects = cmp.Or(s.Rejects, filepath.Join(s.Folder, WorkFolder, "rejects"))
-		j.Target, err = NewFolder(s.Folder, s.Path, log)
-	case command && !folder && !onward:
-		j.Target = Command{Args: s.Command, Output: output}
-		_, err = exec.LookPath(s.Command[0])
-	case onward && !folder && !command:
-		j.Target, err = s.To.forwarder()
-	default:
-		err = errors.New("give one target: --folder DIR, --to-broker URL, or a command after --")
-	}
-	if err != nil || j.Rejects != "" {
+	if j.Rejects, err = s.rejects(); err != nil {
 		return j, err
+	}
+	switch {
+	case s.Folder != "":
+		j.Target, err = NewFolder(s.Folder, s.Path, log)
+	case len(s.Command) > 0:
+		j.Target = Command{Args: s.Command, Output: output}
+	default:
+		f := &Forwarder{Exchange: s.To.Exchange, Queue: s.To.Queue, Form: s.To.Form}
+		f.To, err = endpoint(s.To.Broker, s.To.TLS)
+		j.Target = f
+	}
+	return j, err
+}
+
+func (s Settings) rejects() (string, error) {
+	if s.Rejects != "" || s.Folder != "" {
+		return cmp.Or(s.Rejects, filepath.Join(s.Folder, WorkFolder, "rejects")), nil
 	}
 	own, err := os.UserConfigDir()
 	if err != nil {
-		return j, fmt.Errorf("give --rejects DIR: %w", err)
+		return "", fmt.Errorf("give --rejects DIR: %w", err)
 	}
-	j.Rejects = filepath.Join(own, "metrelay", "rejects")
-	return j, nil
-}
-
-func (o Onward) forwarder() (*Forwarder, error) {
-	if (o.Exchange == "") == (o.Queue == "") {
-		return nil, errors.New("with --to-broker, give either --to-exchange or --to-queue")
-	}
-	to, err := endpoint(o.Broker, o.TLS)
-	return &Forwarder{To: to, Exchange: o.Exchange, Queue: o.Queue, Form: o.Form}, err
+	return filepath.Join(own, "metrelay", "rejects"), nil
 }
 
 func endpoint(urls settings.URLs, tls settings.TLS) (broker.Endpoint, error) {

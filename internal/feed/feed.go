@@ -8,6 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -94,7 +97,15 @@ func (f *Feed) serve(w http.ResponseWriter, request *http.Request, use func(*rea
 }
 
 func (f *Feed) open(ctx context.Context, request *http.Request) (r *reading, err error) {
-	query := request.URL.Query()
+	query, err := url.ParseQuery(request.URL.RawQuery)
+	if err != nil {
+		return nil, invalid(fmt.Errorf("the query must be percent-encoded: %w", err))
+	}
+	for name := range query { // A misspelt "cursor" would skip reports unnoticed.
+		if known := []string{"topic", "filter", "cursor", "from", "limit", "wait"}; !slices.Contains(known, name) {
+			return nil, invalid(fmt.Errorf("unknown parameter %.40q; there are %s", name, strings.Join(known, ", ")))
+		}
+	}
 	r = &reading{list: f.stations()}
 	if r.filter, err = match.Parse(query.Get("filter")); err == nil {
 		err = r.filter.CheckColumns(r.list.Columns())

@@ -57,7 +57,7 @@ func (f fixture) get(path, lastEvent string) *http.Response {
 	request, err := http.NewRequestWithContext(f.Context(), http.MethodGet, f.url+path, nil)
 	labtest.Must(f, err)
 	request.Header.Set("Last-Event-ID", lastEvent)
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Timeout: labtest.Patience}).Do(request)
 	labtest.Must(f, err)
 	f.Cleanup(func() { response.Body.Close() })
 	return response
@@ -127,7 +127,7 @@ func TestRefusals(t *testing.T) {
 	for query, want := range map[string]int{
 		"cursor=1.0.0.other": http.StatusGone, "cursor=1.999.0.other": http.StatusGone, "cursor=2.0.0.x": http.StatusBadRequest,
 		"filter=IIII": http.StatusBadRequest, "filter=station.lat>1": http.StatusBadRequest, "limit=-1": http.StatusBadRequest,
-		"from=2999-01-01": http.StatusBadRequest,
+		"cusor=1": http.StatusBadRequest, "filter=%": http.StatusBadRequest, "from=2999-01-01": http.StatusBadRequest,
 	} {
 		if got := f.get("/pull?"+query, "").StatusCode; got != want {
 			t.Errorf("%s: got %d, want %d", query, got, want)

@@ -55,6 +55,7 @@ func Run(ctx context.Context, settings Settings, log zerolog.Logger) error {
 	if err := s.listen(); err != nil {
 		return err
 	}
+	s.serveSubscribers()
 	group, ctx := errgroup.WithContext(ctx)
 	s.startMonitoring(ctx, group)
 	for _, t := range s.topics {

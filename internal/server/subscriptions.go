@@ -1,10 +1,17 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"net/http"
+	"strings"
 
 	"github.com/metrelay/metrelay/internal/downlink"
+	"github.com/metrelay/metrelay/internal/feed"
+	"github.com/metrelay/metrelay/internal/subscription"
 	"github.com/metrelay/metrelay/internal/uplink"
+	"github.com/metrelay/metrelay/internal/web"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -25,4 +32,37 @@ func (t *topic) runDownlink(ctx context.Context) error {
 		return err
 	}
 	return d.Run(ctx)
+}
+
+// serveSubscribers adds the page of subscriptions, the registry and the HTTP feed.
+func (s *server) serveSubscribers() {
+	s.web.AddPage(web.Page{Name: "subscriptions", English: "Subscriptions", Chinese: "订阅", Script: subscription.Script})
+	routes := map[string]*http.ServeMux{}
+	for _, t := range s.topics {
+		t.board = &subscription.Board{
+			Office:   subscription.Office{Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Store: t.records.Store},
+			Stations: t.roll.List,
+		}
+		routes[strings.ToUpper(t.Name)] = subscriberRoutes(t.board)
+	}
+	byTopic := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		name := cmp.Or(r.URL.Query().Get("topic"), s.topics[0].Name)
+		if mux := routes[strings.ToUpper(name)]; mux != nil {
+			mux.ServeHTTP(w, r)
+		} else {
+			web.WriteError(w, web.NotFound(fmt.Errorf("this server does not serve the topic %q", name)))
+		}
+	})
+	for _, path := range []string{"subscriptions", "published", "pull", "events"} {
+		s.web.Handle(web.Read, "GET /api/v1/"+path, byTopic)
+	}
+}
+
+func subscriberRoutes(board *subscription.Board) *http.ServeMux {
+	mux, reports := http.NewServeMux(), feed.New(board.Journal(), board.Stations)
+	mux.Handle("/api/v1/subscriptions", web.JSON(func(r *http.Request) ([]subscription.Status, error) { return board.Subscriptions(r.Context()) }))
+	mux.Handle("/api/v1/published", web.JSON(func(r *http.Request) (*subscription.Survey, error) { return board.Published(r.Context()) }))
+	mux.HandleFunc("/api/v1/pull", reports.Pull)
+	mux.HandleFunc("/api/v1/events", reports.Events)
+	return mux
 }

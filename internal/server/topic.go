@@ -15,6 +15,7 @@ import (
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/ledger"
 	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/internal/subscription"
 	"github.com/metrelay/metrelay/internal/uplink"
 	"github.com/metrelay/metrelay/topology"
 )
@@ -27,6 +28,7 @@ type topic struct {
 	log     zerolog.Logger
 	records *record.View
 	ledger  *ledger.Ledger
+	board   *subscription.Board
 	// active is set while this server holds the topic's lease.
 	active atomic.Bool
 }
@@ -84,6 +86,7 @@ func (t *topic) lead(ctx context.Context) error {
 		return d.Run(ctx)
 	})
 	group.Go(func() error { return t.runDownlink(ctx) })
+	group.Go(func() error { return broker.Retry(ctx, t.part("stations"), t.board.PublishColumns) })
 	if t.names.Uplink != "" {
 		group.Go(func() error {
 			u := uplink.Uplink{

@@ -155,8 +155,3 @@ func (c check) others(s topology.Subscription) error {
 	}
 	return nil
 }
-
-// PublishColumns stores the columns of the server's station list, so that a filter can be checked where the list is not.
-func (o Office) PublishColumns(columns []string) error {
-	return record.Save(o.Store, columnsKind, columnsName, columns)
-}

@@ -12,6 +12,7 @@ import (
 	"github.com/metrelay/metrelay/internal/downlink"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
+	"github.com/metrelay/metrelay/internal/stations"
 )
 
 // examples is how many of its newest reports a tally names.
@@ -71,8 +72,8 @@ type surveyor struct {
 
 type sighting struct{ code, centre, sender string }
 
-// Survey reads the journal from a time up to the present.
-func (o Office) Survey(ctx context.Context, since time.Time, list []Status, stations match.Lookup) (*Survey, error) {
+// Survey reads the journal from a time up to the present. A filter that needs a station list gets no tally without one.
+func (o Office) Survey(ctx context.Context, since time.Time, list []Status, roll *stations.List) (*Survey, error) {
 	s := surveyor{
 		Survey: &Survey{Topic: o.Names.Topic, Since: since.UTC(), Codes: []Published{}, tallies: map[string]*Tally{}},
 		list:   list, codes: map[string]*Published{}, sightings: map[sighting]bool{},
@@ -83,9 +84,11 @@ func (o Office) Survey(ctx context.Context, since time.Time, list []Status, stat
 		if filters[i], err = match.Parse(sub.Filter); err != nil {
 			return nil, err
 		}
-		s.tallies[sub.Name], wishes[sub.Name] = &Tally{Examples: []string{}}, sub.Wishes
+		if wishes[sub.Name] = sub.Wishes; roll != nil || !filters[i].NeedsStationList() {
+			s.tallies[sub.Name] = &Tally{Examples: []string{}}
+		}
 	}
-	s.matcher, s.wishes = match.New(stations, filters...), downlink.NewWishes(wishes, stations)
+	s.matcher, s.wishes = match.New(roll.Attribute, filters...), downlink.NewWishes(wishes, roll.Attribute)
 
 	// The reader comes first, so that it cannot start after the marker, whatever the broker's clock says.
 	reader, err := o.Journal().Read(ctx, journal.AtTime(since.Add(-time.Minute)))
@@ -116,11 +119,10 @@ func (s *surveyor) add(e *journal.Entry) error {
 		s.register(r, lengths[place], e.Time)
 		s.matched = s.matcher.Match(r, s.matched)
 		for _, i := range s.matched {
-			sub := &s.list[i]
-			if e.Fetched && !sub.Remote || sub.Province && !s.wishes.Want(sub.Name, r) {
+			sub, t := &s.list[i], s.tallies[s.list[i].Name]
+			if t == nil || e.Fetched && !sub.Remote || sub.Province && !s.wishes.Want(sub.Name, r) {
 				continue
 			}
-			t := s.tallies[sub.Name]
 			t.Reports, t.Bytes = t.Reports+1, t.Bytes+int64(lengths[place])
 			t.Examples = append(slices.Delete(t.Examples, 0, len(t.Examples)/examples), r.FileName)
 			// When a subscriber that was behind got its report is not known, so that one counts as late.

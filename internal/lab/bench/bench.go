@@ -24,6 +24,7 @@ type Options struct {
 	Seed   uint64        // of the first run; each later one adds 1
 	Case   string        // only cases whose name holds this
 	Corpus string        // a folder of sample files, or ""
+	Plots  string        // a folder for plots, or ""
 	Soak   time.Duration // how long the soak lasts
 }
 

@@ -13,6 +13,8 @@ func Rows() []Row {
 		{"memory", "the servers' memory with a backlog of 1,000,000", memory},
 		{"soak", "steady for half an hour, with a short retention", soak},
 		{"station", "the station agent: from a file to the broker, and what it costs its PC", stationRow},
+		{"match", "the index of 10,000 subscriptions, beside evaluating each filter", matchRow},
+		{"push-pull", "1 to 100 consumers, by subscription and by polling", pushPull},
 		{"database", "rows of a PostgreSQL outbox", database},
 	}
 }

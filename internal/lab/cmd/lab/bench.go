@@ -31,6 +31,7 @@ func benchCommand() *cli.Command {
 			&cli.Uint64Flag{Name: "seed", Value: 1, Destination: &o.Seed, Usage: "make other inputs"},
 			&cli.StringFlag{Name: "case", Destination: &o.Case, Usage: "only the cases whose name holds `TEXT`"},
 			&cli.PathFlag{Name: "corpus", Destination: &o.Corpus, Usage: "a `DIR` with surface-2400.bufr and real files under files/, for uplink"},
+			&cli.PathFlag{Name: "plots", Destination: &o.Plots, Usage: "draw push-pull's plots into this `DIR`"},
 			&cli.DurationFlag{Name: "soak", Value: 30 * time.Minute, Destination: &o.Soak, Usage: "how long soak lasts"},
 			command.JSONFlag(),
 		},
