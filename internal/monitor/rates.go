@@ -19,6 +19,9 @@ func (t *Topic) Rates(q Query, by string) (Table, error) {
 	if !q.From.Before(q.To) {
 		return Table{}, Invalid(errors.New("the period is empty"))
 	}
+	if !t.totals.loaded.Load() {
+		return Table{}, fmt.Errorf("the daily totals have not been read from %s yet: try again", t.Names.Totals)
+	}
 	var rows []*Row
 	groups := map[string]*Row{}
 	group := func(key string) *Row {

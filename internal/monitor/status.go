@@ -110,6 +110,9 @@ func (t *Topic) Unready() string {
 	if !t.Ledger.State().Following {
 		return "the ledger is not at the journal's end; the broker may be away"
 	}
+	if !t.totals.loaded.Load() {
+		return "the daily totals have not been read"
+	}
 	if t.queues.Load() == nil {
 		return "the management API has not answered"
 	}

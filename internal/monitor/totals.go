@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,6 +28,8 @@ const (
 
 // totals are the days in the stream, and those counted from the ledger.
 type totals struct {
+	// loaded is set once the stream has been read to its end.
+	loaded  atomic.Bool
 	mu      sync.Mutex
 	stored  map[int64]*day
 	counted map[int64]counted
@@ -98,6 +101,7 @@ func (t *Topic) keepTotals(ctx context.Context) error {
 	parts.Go(func() error {
 		return stream.Each(ctx, journal.Oldest(), func(e *journal.Entry) (bool, error) {
 			if e.ID == end.ID {
+				t.totals.loaded.Store(true)
 				parts.Go(func() error { return t.storeTotals(ctx, stream) })
 			}
 			return true, t.learn(e)
