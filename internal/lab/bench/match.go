@@ -153,12 +153,12 @@ func (m matching) plain() (rate float64, err error) {
 }
 
 func matchRow(_ context.Context, b *Bench) error {
-	b.Note("match: one goroutine; 45% of the filters name 2 to 21 stations and a group of codes, 15% two stations, " +
+	b.Note("one goroutine; 45% of the filters name 2 to 21 stations and a group of codes, 15% two stations, " +
 		"15% two provinces and a code, 15% an area, 5% a range of stations, 5% a province's urgent reports")
-	const subscriptions, growth = 10000, "time for 10 times the subscriptions, times"
+	const subscriptions, cost, growth = 10000, "µs a report", "time for 10 times the subscriptions, times"
 	return b.Measure(Case{
 		Name: "10,000 subscriptions", BaselineName: "expr on each filter",
-		Targets: []Target{{Figure: rateFigure, AtLeast: 200e3}, {Figure: rateFigure, Ratio: true, AtLeast: 50}, {Figure: growth, AtMost: 5}},
+		Targets: []Target{{Figure: cost, AtMost: 5}, {Figure: rateFigure, Ratio: true, AtLeast: 50}, {Figure: growth, AtMost: 5}},
 		Metrelay: func(seed uint64) ([]Figure, error) {
 			few, fewErr := newMatching(seed, subscriptions/10, b.Size(300000))
 			fewRate, _ := few.indexed()
@@ -167,7 +167,7 @@ func matchRow(_ context.Context, b *Bench) error {
 				return nil, err
 			}
 			rate, matches := m.indexed()
-			return []Figure{{rateFigure, rate}, {"matches a report", matches}, {growth, fewRate / rate}, Milliseconds("parse and index ms", m.built)}, nil
+			return []Figure{{rateFigure, rate}, {cost, 1e6 / rate}, {"matches a report", matches}, {growth, fewRate / rate}, Milliseconds("parse and index", m.built)}, nil
 		},
 		Baseline: func(seed uint64) ([]Figure, error) {
 			m, err := newMatching(seed, subscriptions, b.Size(500))

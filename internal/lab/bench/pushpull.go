@@ -124,14 +124,14 @@ func (a *audience) measure(ctx context.Context, url string, source sim.Source, c
 		figures = []Figure{
 			{bytesFigure, float64(a.link.Sent()+a.link.Received()-before) / float64(load.Count)},
 			{soonFigure, delays.Within(250 * time.Millisecond)}, {inASecond, delays.Within(time.Second)},
-			Milliseconds("p50 ms", delays.Percentile(50)),
+			Milliseconds("p50", delays.Percentile(50)),
 		}
 	}
 	return figures, nil
 }
 
 func pushPull(ctx context.Context, b *Bench) error {
-	b.Note("push-pull: 5 reports a second; a poller asks once a second over a kept connection; bytes are the publisher's and all consumers', both ways")
+	b.Note("5 reports a second; a poller asks once a second over a kept connection; bytes are the publisher's and all consumers', both ways")
 	var consumers []float64
 	first := len(b.report.Results)
 	for _, n := range []int{1, 10, 30, 100} {
