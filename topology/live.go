@@ -1,10 +1,15 @@
 package topology
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
 	"github.com/metrelay/metrelay/internal/management"
@@ -38,8 +43,16 @@ type Live struct {
 
 // Read fetches a virtual host through the management API.
 func Read(api *rabbithole.Client, vhost string) (*Live, error) {
-	l := &Live{Vhost: vhost}
-	if err := l.read(api); err != nil {
+	// A node that has just started answers some requests with status 500.
+	l, err := backoff.Retry(context.Background(), func() (*Live, error) {
+		l := &Live{Vhost: vhost}
+		err := l.read(api)
+		if refusal, _ := errors.AsType[rabbithole.ErrorResponse](err); refusal.StatusCode < http.StatusInternalServerError {
+			err = backoff.Permanent(err)
+		}
+		return l, err
+	}, backoff.WithMaxElapsedTime(10*time.Second))
+	if err != nil {
 		return nil, fmt.Errorf("read the virtual host %q at %s: %w", vhost, api.Endpoint, err)
 	}
 	return l, nil
