@@ -19,13 +19,14 @@ type Row struct {
 
 // Options are the command line's.
 type Options struct {
-	Runs   int           // of each side of each case; 0 is three, or one for a long case
-	Scale  float64       // multiplies the size of the work
-	Seed   uint64        // of the first run; each later one adds 1
-	Case   string        // only cases whose name holds this
-	Corpus string        // a folder of sample files, or ""
-	Plots  string        // a folder for plots, or ""
-	Soak   time.Duration // how long the soak lasts
+	Runs     int           // of each side of each case; 0 is three, or one for a long case
+	Scale    float64       // multiplies the size of the work
+	Seed     uint64        // of the first run; each later one adds 1
+	Case     string        // only cases whose name holds this
+	Corpus   string        // a folder of sample files, or ""
+	Plots    string        // a folder for plots, or ""
+	Soak     time.Duration // how long the soak lasts
+	Prefetch int           // the Shovel's
 }
 
 // Bench is what a row works with.

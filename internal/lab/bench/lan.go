@@ -5,7 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
 )
 
@@ -15,9 +14,9 @@ func lan(ctx context.Context, b *Bench) error {
 		name         string
 		nodes, count int
 	}{{"one node", 0, b.Size(30000)}, {"three nodes behind HAProxy", 3, b.Size(15000)}} {
-		setup := Setup{Nodes: size.nodes, Prefetch: lab.ShovelPrefetch}
+		setup := Setup{Nodes: size.nodes}
 		c := b.Against(ctx, size.name, setup, drain(surface(size.count)), Target{Figure: rateFigure, Ratio: true, AtLeast: 0.9})
-		c.Metrelay = withShareOfLimit(c.Metrelay, b.Trial(ctx, setup, direct(size.count)))
+		c.Metrelay = withShareOfLimit(c.Metrelay, b.baseline(ctx, setup, direct(size.count)))
 		if err := b.Measure(c); err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 
 // far is a line of 40 ms that is never the limit.
 func far() Setup {
-	return Setup{Options: lab.Options{Link: &lab.Shape{RTT: 40 * time.Millisecond}}, Prefetch: lab.ShovelPrefetch}
+	return Setup{Options: lab.Options{Link: &lab.Shape{RTT: 40 * time.Millisecond}}}
 }
 
 // steadyLoad is 70,000 stations that each report once a minute.
@@ -48,7 +48,7 @@ func recovery(ctx context.Context, b *Bench) error {
 	whole, part := b.Size(100000), b.Size(5000)
 	c := b.Against(ctx, fmt.Sprintf("40 live reports a second while %d drain", whole), thin(), afterOutage(whole),
 		Target{Figure: "live p99 ms", AtMost: 500})
-	c.Long, c.Baseline = true, b.Trial(ctx, thin(), afterOutage(part))
+	c.Long, c.Baseline = true, b.baseline(ctx, thin(), afterOutage(part))
 	c.BaselineName += fmt.Sprintf(", a backlog of only %d", part)
 	b.Note("live reports start when the first of the backlog arrives; the wait for that is the figure \"reconnect\"")
 	return b.Measure(c)
@@ -64,7 +64,7 @@ func afterOutage(count int) Work {
 			return nil, err
 		}
 		// A real outage's reports come over hours, so the relay has kept up with them.
-		if r.setup.Prefetch == 0 {
+		if r.setup.prefetch == 0 {
 			if err := emptied(ctx, r.Province.Access, lab.UplinkQueue, lab.MonitorQueue); err != nil {
 				return nil, err
 			}

@@ -2,12 +2,8 @@ package bench
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -23,13 +19,12 @@ const patience = 90 * time.Second
 type Setup struct {
 	lab.Options
 	Nodes int
-	// Prefetch, if set, makes it the baseline: a Shovel with that prefetch, an exchange bound straight to the consumers'
-	// queues, and no program of metrelay's.
-	Prefetch int
 	// Queues are those whose consumers the Checker waits for; CIMISS's and MICAPS's unless set.
 	Queues []string
 	// ConsumerLine, if set, is a link of its own for each of them.
 	ConsumerLine *lab.Shape
+
+	prefetch int // set for the baseline
 }
 
 // Rig is a lab on new virtual hosts, with nothing started yet.
@@ -39,64 +34,6 @@ type Rig struct {
 
 	setup   Setup
 	brokers *lab.Brokers
-}
-
-// Work is what a trial does with its rig. The context ends with the trial.
-type Work func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error)
-
-// Trial does the work on a new rig each time.
-func (b *Bench) Trial(ctx context.Context, s Setup, work Work) Trial {
-	if s.Queues == nil {
-		s.Queues = []string{lab.CIMISSQueue, lab.MICAPSQueue}
-	}
-	return func(seed uint64) (figures []Figure, err error) {
-		r := &Rig{setup: s, Checker: sim.NewChecker(s.Queues...)}
-		if r.brokers, err = b.Brokers(s.Nodes); err != nil {
-			return nil, err
-		}
-		dir, err := b.Dir()
-		if err != nil {
-			return nil, err
-		}
-		defer os.RemoveAll(dir)
-		vhost := strings.ToLower(rand.Text())
-		province, err := r.brokers.Province.NewVhost(vhost)
-		if err != nil {
-			return nil, err
-		}
-		national, err := r.brokers.National.NewVhost(vhost)
-		if err != nil {
-			return nil, err
-		}
-		if r.Lab, err = lab.New(dir, b.Programs, province, national, s.Options); err != nil {
-			return nil, err
-		}
-		ctx, cancel := context.WithCancel(ctx)
-		figures, err = work(ctx, r, seed)
-		cancel()
-		r.Close()
-		if err != nil {
-			return nil, r.explain(err)
-		}
-		return figures, errors.Join(lab.Done(province.API().DeleteVhost(vhost)), lab.Done(national.API().DeleteVhost(vhost)))
-	}
-}
-
-// Against is a case that metrelay and a Shovel both do.
-func (b *Bench) Against(ctx context.Context, name string, s Setup, work Work, targets ...Target) Case {
-	ours := s
-	ours.Prefetch = 0
-	return Case{
-		Name: name, Targets: targets, Metrelay: b.Trial(ctx, ours, work),
-		BaselineName: fmt.Sprint("Shovel, prefetch ", s.Prefetch), Baseline: b.Trial(ctx, s, work),
-	}
-}
-
-func (r *Rig) explain(err error) error {
-	for _, s := range slices.Concat(r.Province.Servers, r.National.Servers) {
-		err = fmt.Errorf("%w\n%s said:\n%s", err, s.Name, s.Tail())
-	}
-	return err
 }
 
 // StartNational readies the far end, and starts the checker's consumers.
@@ -110,7 +47,7 @@ func (r *Rig) StartNational(ctx context.Context) error {
 		}
 		go r.Checker.Consume(ctx, url, queue)
 	}
-	if r.setup.Prefetch == 0 {
+	if r.setup.prefetch == 0 {
 		_, err := r.National.StartServer()
 		return err
 	}
@@ -125,8 +62,8 @@ func (r *Rig) StartNational(ctx context.Context) error {
 
 // StartUplink starts the relay or the Shovel.
 func (r *Rig) StartUplink() error {
-	if r.setup.Prefetch > 0 {
-		return r.StartShovel(r.setup.Prefetch)
+	if r.setup.prefetch > 0 {
+		return r.StartShovel(r.setup.prefetch)
 	}
 	_, err := r.Province.StartServer()
 	return err

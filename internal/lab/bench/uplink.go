@@ -17,9 +17,9 @@ const (
 	handshakes = 4 << 10
 )
 
-// thin is a provincial line of 2 Mbit/s. A Shovel fills it with any prefetch above 50.
+// thin is a provincial line of 2 Mbit/s.
 func thin() Setup {
-	return Setup{Options: lab.Options{Link: &lab.Shape{Rate: 2e6, RTT: 40 * time.Millisecond}}, Prefetch: lab.ShovelPrefetch}
+	return Setup{Options: lab.Options{Link: &lab.Shape{Rate: 2e6, RTT: 40 * time.Millisecond}}}
 }
 
 // backlog makes a trial's reports.

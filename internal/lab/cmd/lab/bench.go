@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/bench"
 )
 
@@ -32,12 +33,13 @@ func benchCommand() *cli.Command {
 			&cli.StringFlag{Name: "case", Destination: &o.Case, Usage: "only the cases whose name holds `TEXT`"},
 			&cli.PathFlag{Name: "corpus", Destination: &o.Corpus, Usage: "a `DIR` with surface-2400.bufr and real files under files/, for uplink"},
 			&cli.PathFlag{Name: "plots", Destination: &o.Plots, Usage: "draw push-pull's plots into this `DIR`"},
+			&cli.IntFlag{Name: "prefetch", Value: lab.ShovelPrefetch, Destination: &o.Prefetch, Usage: "the Shovel's src-prefetch-count"},
 			&cli.DurationFlag{Name: "soak", Value: 30 * time.Minute, Destination: &o.Soak, Usage: "how long soak lasts"},
 			command.JSONFlag(),
 		},
 		Action: func(c *cli.Context) error {
-			if o.Runs < 0 || !(o.Scale > 0) {
-				return errors.New("--runs and --scale must be above 0")
+			if o.Runs < 0 || o.Prefetch < 1 || !(o.Scale > 0) {
+				return errors.New("--runs, --prefetch and --scale must be above 0")
 			}
 			rows, err := chooseRows(c.Args().Slice())
 			if err != nil {
