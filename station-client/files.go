@@ -67,7 +67,7 @@ type input struct {
 func inputs(c *cli.Context, s station.Settings) (list []input) {
 	for _, arg := range c.Args().Slice() {
 		paths, _ := filepath.Glob(arg)
-		if len(paths) == 0 || exists(arg) {
+		if _, err := os.Lstat(arg); err == nil || len(paths) == 0 {
 			paths = []string{arg}
 		}
 		for _, root := range paths {

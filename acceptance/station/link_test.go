@@ -2,9 +2,11 @@ package station_test
 
 import (
 	"crypto/rand"
+	"flag"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,5 +119,22 @@ func TestHeartbeatsTellTwoMachinesApart(t *testing.T) {
 		if h.Held == 1 && !slices.Contains(installs, h.Install) {
 			installs = append(installs, h.Install)
 		}
+	}
+}
+
+var slowBytes = flag.Int("slow-bytes", 8000, "the size of the file for the link of 32 kbit/s; 4,000 bytes take a second")
+
+func TestASlowLinkCarriesAFileInOneGo(t *testing.T) {
+	r := newRig(t)
+	r.link.Reshape(lab.Shape{Rate: 32_000, RTT: 300 * time.Millisecond})
+	agent := r.run()
+	large := noise("large.bin", *slowBytes)
+	start := time.Now()
+	labtest.Must(t, os.Rename(r.write(file{"large.tmp", large.body})[0], r.path(large)))
+	lab.Poll(labtest.Patience+time.Duration(*slowBytes/2000)*time.Second, func() bool { return r.link.Sent() >= int64(*slowBytes) })
+	r.arrive(large)
+	t.Logf("%d bytes in %s, with %d on the link", *slowBytes, time.Since(start), r.link.Sent())
+	if strings.Contains(agent.Output(), "alarm=") {
+		t.Error("the agent took the slow link for a broken one")
 	}
 }

@@ -44,9 +44,10 @@ func TestUnderWine(t *testing.T) {
 		return out
 	}
 	labtest.Must(t, os.Mkdir(prefix, 0o700))
-	run("wineserver", "--persistent")
 	t.Cleanup(func() { _, _ = try("wineserver", "--kill"); _, _ = try("wineserver", "--wait") }) // this prefix's server alone
 	run("wine", "wineboot", "--init")
+	run("wineserver", "--wait") // the first boot leaves two service managers running
+	run("wineserver", "--persistent")
 	source, exe := filepath.Join(work, "prng.c"), filepath.Join(drive, "metrelay tools", "station-client.exe")
 	labtest.Must(t, os.WriteFile(source, []byte(processPrng), 0o600))
 	run("x86_64-w64-mingw32-gcc", "-shared", "-o", filepath.Join(drive, "windows/system32/bcryptprimitives.dll"), source, "-ladvapi32")

@@ -38,6 +38,8 @@ func Ended(c *catalog.Catalog, name string, body []byte) (bool, error) {
 		return endedBUFR(body)
 	case bulletin:
 		return true, nil
+	case bytes.HasPrefix(body, []byte("GRIB")) && !bytes.HasSuffix(bytes.TrimRight(text, "\x00"), []byte("7777")):
+		return false, errors.New("the GRIB message has no closing 7777")
 	case bytes.HasPrefix([]byte("BUFR"), body), len(body) < lead && (strings.HasPrefix(kind, "I") || strings.HasPrefix(extension, ".BUFR")):
 		return false, errors.New("its BUFR message has not begun")
 	case extension == ".XML", bytes.HasPrefix(bytes.TrimPrefix(body, []byte(byteOrderMark)), []byte("<?xml")):

@@ -94,7 +94,10 @@ func TestEndedOnlyAtTheLastByte(t *testing.T) {
 			}
 		}
 	}
-	for _, body := range []string{"plain text", bufr4 + strings.Repeat("\x00", 500), "<?xml version='1.0'?><a></b>"} {
+	if _, err := identify.Ended(c, "a.grb", []byte("GRIB and a half")); err == nil {
+		t.Error("a GRIB file that is cut short is not held")
+	}
+	for _, body := range []string{"plain text", "GRIB, perhaps with more to come 7777", bufr4 + strings.Repeat("\x00", 500), "<?xml version='1.0'?><a></b>"} {
 		if ended, err := identify.Ended(c, "a", []byte(body)); ended || err != nil {
 			t.Errorf("%.40q should wait until it stops changing: %v, %v", body, ended, err)
 		}

@@ -59,11 +59,11 @@ type Source struct {
 	Log    zerolog.Logger
 }
 
-// Run reads until ctx ends or the spool is damaged, and connects again after any other failure.
+// Run reads until ctx ends or the spool must be reopened, and connects again after any other failure.
 func (s *Source) Run(ctx context.Context) error {
 	return broker.Retry(ctx, zerolog.Nop(), func(ctx context.Context) error {
 		err := s.session(ctx)
-		if errors.Is(err, spool.ErrDamaged) {
+		if spool.MustReopen(err) {
 			return broker.Stop(err)
 		}
 		if ctx.Err() == nil {

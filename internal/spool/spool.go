@@ -94,19 +94,18 @@ func (s *Spool) Close() error { return s.db.Close() }
 func (s *Spool) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *Spool) checkFormat() error {
+	var found string
 	err := s.view(func(t tables) error {
-		if t.meta == nil {
-			return nil
+		if t.meta != nil {
+			found, s.Install = string(t.meta.Get([]byte("format"))), string(t.meta.Get([]byte("install")))
 		}
-		if found := string(t.meta.Get([]byte("format"))); found != format {
-			return fmt.Errorf("the spool %s has format %.20s, and this version reads format %s: upgrade station-client",
-				s.path(dbFile), found, format)
-		}
-		s.Install = string(t.meta.Get([]byte("install")))
 		return nil
 	})
-	if err != nil || s.Install != "" {
+	switch {
+	case err != nil, found == format:
 		return err
+	case found != "":
+		return fmt.Errorf("the spool %s has format %.20s, and this version reads format %s: upgrade station-client", s.path(dbFile), found, format)
 	}
 	s.Install = uuid.NewString()
 	return s.explain(s.db.Update(func(tx *bolt.Tx) (err error) {

@@ -3,9 +3,10 @@ package spool
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime/debug"
-	"syscall"
+	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -84,7 +85,8 @@ func openFile(path string, readOnly bool) (db *bolt.DB, err error) {
 		return nil, ErrBusy
 	case errors.Is(err, ErrDamaged):
 		_ = file.Close()
-	case err != nil && !isErrno(err):
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum), errors.Is(err, bolterrors.ErrVersionMismatch),
+		err != nil && strings.HasPrefix(err.Error(), "file size too small"):
 		err = fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return db, err
@@ -102,16 +104,19 @@ func (s *Spool) update(f func(tables) error) error {
 // explain also leaves the note that makes the next Open repair a damaged spool.
 func (s *Spool) explain(err error) error {
 	switch {
+	case err == nil, errors.Is(err, ErrFull), errors.Is(err, ErrBusy):
+		return err
 	case errors.Is(err, ErrDamaged):
 		_ = os.WriteFile(s.path(repairNote), []byte(err.Error()), 0o600) // without it, the damage is only met again
 		return fmt.Errorf("%s: %w", s.path(dbFile), err)
-	case isErrno(err):
-		return fmt.Errorf("cannot use the spool in %s; if its disk is full, make room there: %w", s.dir, err)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; run this as root or an administrator", err)
 	}
-	return err
+	return fmt.Errorf("cannot use the spool in %s; if its disk is full, make room there: %w", s.dir, err)
 }
 
-func isErrno(err error) bool {
-	_, ok := errors.AsType[syscall.Errno](err)
-	return ok
+// MustReopen reports whether a spool is of no use after an error until it is opened again: it is damaged, or bbolt
+// has lost its memory map, as it does on a full disk under Windows.
+func MustReopen(err error) bool {
+	return errors.Is(err, ErrDamaged) || errors.Is(err, bolterrors.ErrInvalidMapping)
 }

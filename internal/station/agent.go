@@ -29,6 +29,7 @@ type agent struct {
 	log      zerolog.Logger
 	catalog  *catalog.Catalog
 	endpoint broker.Endpoint
+	clock    certificateClock
 	spool    *spool.Spool
 	alarms   *alarm.Set
 	watcher  *watch.Watcher
@@ -50,6 +51,7 @@ func newAgent(s Settings, log zerolog.Logger) (_ *agent, err error) {
 	if a.endpoint, err = s.endpoint(); err != nil {
 		return nil, err
 	}
+	a.endpoint.TLS.Time = a.clock.now
 	if a.spool, err = spool.Open(s.State, int64(s.SpoolLimit)); err != nil {
 		return nil, err
 	}
@@ -73,8 +75,8 @@ func Run(ctx context.Context, s Settings, log zerolog.Logger, ready func(ctx con
 		if err == nil {
 			a.resident = true
 			err = a.run(ctx, a.readSources(ready), a.expire)
-			if errors.Is(err, spool.ErrDamaged) {
-				log.Error().Msgf("%v; repairing it", err)
+			if spool.MustReopen(err) {
+				log.Error().Msgf("%v; opening it again", err)
 				broker.Sleep(ctx, time.Second)
 				continue
 			}
@@ -146,7 +148,7 @@ func (a *agent) expire(ctx context.Context) error {
 		if err == nil && hour%24 == 1 {
 			err = a.spool.Sweep(gone)
 		}
-		if errors.Is(err, spool.ErrDamaged) {
+		if spool.MustReopen(err) {
 			return err
 		} else if err != nil {
 			a.log.Warn().Msg(err.Error())

@@ -106,7 +106,7 @@ func call[Reply, Request any](ctx context.Context, c *Client, method string, req
 		case <-ctx.Done():
 			return *new(Reply), ctx.Err()
 		}
-		if err := c.Close(); err != nil && !errors.Is(err, spool.ErrDamaged) {
+		if err := c.Close(); err != nil && !spool.MustReopen(err) {
 			return reply, err
 		}
 	}

@@ -22,7 +22,6 @@ const (
 	window        = 2000
 	// retryRefused is how long a report that the broker refused stands aside.
 	retryRefused = 3 * time.Second
-	refusedAlarm = "refused"
 )
 
 type batch struct {
@@ -124,7 +123,7 @@ func (a *agent) confirm(ctx context.Context, items []spool.Item) error {
 			break
 		}
 		a.alarms.Raise("disk", "", err.Error())
-		if errors.Is(err, spool.ErrDamaged) || !broker.Sleep(ctx, time.Second) {
+		if spool.MustReopen(err) || !broker.Sleep(ctx, time.Second) {
 			return err
 		}
 	}

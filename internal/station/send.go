@@ -2,7 +2,6 @@ package station
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -20,32 +19,47 @@ const (
 	stopGrace = 2 * time.Second
 )
 
-// linkAlarm says why nothing leaves. A login does not end it, since the broker may yet refuse the first publish.
-const linkAlarm = "link"
+// The alarms that say why nothing leaves. A login ends only the first, since the broker may yet refuse a publish.
+const (
+	dialAlarm    = "connect"
+	linkAlarm    = "link"
+	refusedAlarm = "refused"
+)
 
 // send keeps a connection to the broker and empties the spool into it.
 func (a *agent) send(ctx context.Context) error {
 	return broker.Retry(ctx, zerolog.Nop(), func(ctx context.Context) error {
 		err := a.session(ctx)
+		connected := a.conn.Swap(nil) != nil
 		a.spool.Disconnected()
-		if errors.Is(err, spool.ErrDamaged) {
+		if spool.MustReopen(err) {
 			return broker.Stop(err)
 		}
 		if err != nil && ctx.Err() == nil {
-			a.alarms.Raise(linkAlarm, "", err.Error())
+			a.raiseLinkAlarm(err, connected)
 		}
 		return err
 	})
 }
 
+func (a *agent) raiseLinkAlarm(err error, connected bool) {
+	if connected {
+		a.alarms.Raise(linkAlarm, "", err.Error())
+		return
+	}
+	a.alarms.Raise(dialAlarm, "", err.Error())
+	a.alarms.Clear(linkAlarm, "")
+}
+
 func (a *agent) session(ctx context.Context) error {
-	defer a.conn.Store(nil)
 	s := broker.NewSession(ctx, stopGrace)
 	return s.Run(func() error {
 		conn, err := s.Dial(a.endpoint)
 		if err != nil {
+			a.clock.learn(err)
 			return err
 		}
+		a.alarms.Clear(dialAlarm, "")
 		if err := a.spool.Connected(); err != nil {
 			return err
 		}

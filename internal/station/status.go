@@ -36,7 +36,7 @@ func (a *agent) status() (Status, error) {
 	status := Status{Running: a.resident, Connected: conn != nil, Route: a.route(), Stats: stats, Status: a.watcher.Status()}
 	for _, alarm := range a.alarms.List() {
 		status.Problems = append(status.Problems, alarm.Text)
-		if alarm.Kind == linkAlarm || alarm.Kind == refusedAlarm {
+		if alarm.Kind == dialAlarm || alarm.Kind == linkAlarm || alarm.Kind == refusedAlarm {
 			status.Stuck = alarm.Text
 		}
 	}

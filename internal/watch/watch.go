@@ -64,7 +64,7 @@ type sighting struct {
 	backlog bool
 }
 
-// Run watches until ctx ends or the spool is damaged. It calls ready once a new file would be noticed.
+// Run watches until ctx ends or the spool must be reopened. It calls ready once a new file would be noticed.
 func (w *Watcher) Run(ctx context.Context, ready func()) (err error) {
 	if w.notify, err = fsnotify.NewWatcher(); err != nil {
 		return fmt.Errorf("watch for file events: %w", err)
@@ -126,7 +126,7 @@ func (w *Watcher) ignored(path string) bool {
 func (w *Watcher) persist(ctx context.Context, write func() error) error {
 	for {
 		err := write()
-		if err == nil || errors.Is(err, spool.ErrDamaged) {
+		if err == nil || spool.MustReopen(err) {
 			w.Alarms.Clear("spool", "")
 			return err
 		}
