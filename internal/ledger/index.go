@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -59,7 +60,7 @@ type index struct {
 	published   map[string][]Series
 	agents      agents
 	total       Tick
-	opened      int64
+	allChanged  int64
 	changed     map[int64]int64 // by day
 }
 
@@ -72,12 +73,15 @@ type pending struct {
 	agents     map[string]bool
 	ticks      map[int64]*Tick
 	postings   map[int64]*postingLists
+	// The counts of these days change, and with a new series those of any day may.
+	days      map[int64]bool
+	newSeries bool
 }
 
 func newPending() pending {
 	return pending{
 		cells: map[chunk]Cells{}, series: map[seriesID]bool{}, agents: map[string]bool{},
-		ticks: map[int64]*Tick{}, postings: map[int64]*postingLists{},
+		ticks: map[int64]*Tick{}, postings: map[int64]*postingLists{}, days: map[int64]bool{},
 	}
 }
 
@@ -89,7 +93,7 @@ func openIndex(o *Options, fresh bool) (*index, error) {
 	x := &index{
 		store: s, options: o, progress: progress{Rules: rules(o), Hours: map[int64][2]int64{}}, pending: newPending(),
 		codes: scheduledCodes(o.Catalog), published: map[string][]Series{}, agents: agents{},
-		opened: time.Now().UnixNano(), changed: map[int64]int64{},
+		allChanged: time.Now().UnixNano(), changed: map[int64]int64{},
 	}
 	load := func(value []byte) error { return json.Unmarshal(value, &x.progress) }
 	err = errors.Join(x.get([]byte{keyProgress}, load), x.loadSeries(), x.loadAgents())
@@ -129,6 +133,13 @@ func (x *index) commit() error {
 			x.damaged.Store(true)
 			return fmt.Errorf("%w: %w", errDamaged, err)
 		}
+		now := time.Now().UnixNano()
+		for day := range x.pending.days {
+			x.changed[day] = now
+		}
+		if x.pending.newSeries {
+			x.allChanged = now
+		}
 		identities := x.pending.identities[:0]
 		x.pending = newPending()
 		x.pending.identities = identities
@@ -146,14 +157,13 @@ func (x *index) fill(b *pebble.Batch) (err error) {
 	}
 	p := &x.pending
 	// The memtable takes keys in order several times faster.
-	slices.SortFunc(p.identities, func(a, b [identityKeyBytes]byte) int { return slices.Compare(a[:], b[:]) })
+	slices.SortFunc(p.identities, func(a, b [identityKeyBytes]byte) int { return bytes.Compare(a[:], b[:]) })
 	for i := range p.identities {
 		set(p.identities[i][:], nil)
 	}
-	now := time.Now().UnixNano()
 	for c, cells := range p.cells {
 		set(cellsKey(c.code.Code, c.slot, c.number), cells)
-		x.changed[floor(c.slot, daySeconds)] = now
+		p.days[floor(c.slot, daySeconds)] = true
 	}
 	for id := range p.series {
 		setJSON(id.key(), id.code.series[id.number])

@@ -164,8 +164,8 @@ func (l *Ledger) Wait(ctx context.Context, p journal.Position) error {
 	}
 }
 
-// Changes returns a number that grows whenever a cell of the UTC day that holds t changes.
+// Changes returns a number that grows whenever the counts of the UTC day that holds t may have changed.
 func (l *Ledger) Changes(t time.Time) (n int64) {
-	l.locked(func(x *index) { n = max(x.opened, x.changed[floor(t.Unix(), daySeconds)]) })
+	l.locked(func(x *index) { n = max(x.allChanged, x.changed[floor(t.Unix(), daySeconds)]) })
 	return n
 }

@@ -105,7 +105,11 @@ func (x *index) enter(c *code, h *envelope.Header, slot int64, arrived bool) (in
 		}
 	}
 	if arrived && (s.First == 0 || slot < s.First) {
-		s.First = slot
+		// The series is now expected on the days up to what was its first.
+		for day := floor(slot, daySeconds); day < s.First; day += daySeconds {
+			x.pending.days[day] = true
+		}
+		x.pending.newSeries, s.First = x.pending.newSeries || s.First == 0, slot
 	}
 	if s != c.series[n] {
 		c.series[n], x.pending.series[seriesID{c, n}] = s, true

@@ -109,13 +109,14 @@ type GridRow struct {
 	States string `json:"states"`
 }
 
-// Grid returns a page of the grid.
+// Grid returns a page of the grid, from the start of the query's first hour.
 func (t *Topic) Grid(q Query) (Grid, error) {
 	if err := q.check(); err != nil {
 		return Grid{}, err
 	}
 	var grid Grid
-	for h := q.From.Truncate(time.Hour); h.Before(q.To); h = h.Add(time.Hour) {
+	q.From = q.From.Truncate(time.Hour)
+	for h := q.From; h.Before(q.To); h = h.Add(time.Hour) {
 		grid.Hours = append(grid.Hours, h.UTC())
 	}
 	r, start := t.roster(), grid.Hours[0].Unix()

@@ -84,6 +84,9 @@ type Query struct {
 	Search string
 	// Offset and Limit select a page of the rows.
 	Offset, Limit int
+
+	// fellDue also takes earlier observations whose deadline was in the period.
+	fellDue bool
 }
 
 func (q Query) check() error {

@@ -144,7 +144,11 @@ func (t *Topic) sheets(r *roster, q Query, visit func(s *sheet, duties []*duty))
 			owed: o, every: int64(o.Every / time.Second),
 			perfect: make([]uint64, o.series), others: make([]outcome, o.series), touched: make([]bool, o.series),
 		}
-		from, to := max(q.From.Unix(), known(state, o)), min(q.To.Add(time.Second-1).Unix(), now+1)
+		from := q.From.Unix()
+		if q.fellDue {
+			from -= int64(o.Deadline / time.Second)
+		}
+		from, to := max(from, known(state, o)), min(q.To.Add(time.Second-1).Unix(), now+1)
 		for s.hour = (to - 1) / hour * hour; s.hour+hour > from; s.hour -= hour {
 			s.first = o.Slot(time.Unix(max(s.hour, from)-1, 0)).Unix() + s.every
 			s.all = ^uint64(0)

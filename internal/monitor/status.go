@@ -3,6 +3,7 @@ package monitor
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 )
 
 const (
-	// Recent is the period of observations in a [Status] and in the alarm on missing reports.
-	Recent = 2 * time.Hour
+	// recentPeriod is that of a [Status] and of the alarm on missing reports.
+	recentPeriod = 2 * time.Hour
 	// rateWindow is the least period over which a live rate is taken.
 	rateWindow = 20 * time.Second
 	shownFirst = 12
@@ -30,8 +31,10 @@ type Status struct {
 	NotMeasurable int  `json:"not_measurable"`
 	Unlisted      int  `json:"unlisted"`
 
-	// Counts and Missing cover the observations of the last two hours.
-	Counts  Row     `json:"counts"`
+	// Counts and Missing cover the reports that were observed or fell due in the last two hours.
+	Counts Row `json:"counts"`
+	// Groups are those counts by code in a province, and by centre nationally.
+	Groups  []Row   `json:"groups"`
 	Missing Missing `json:"missing"`
 	// Now is the flow of the last 20 to 30 seconds, and Hour that of the last hour.
 	Now    Flow  `json:"now"`
@@ -42,7 +45,9 @@ type Status struct {
 	QueuesRead time.Time      `json:"queues_read,omitzero"`
 }
 
-func recent(now time.Time) Query { return Query{From: now.Add(-Recent), To: now, Limit: shownFirst} }
+func recent(now time.Time) Query {
+	return Query{From: now.Add(-recentPeriod), To: now, Limit: shownFirst, fellDue: true}
+}
 
 // Status returns the topic's status. It needs no broker.
 func (t *Topic) Status() (Status, error) {
@@ -65,11 +70,15 @@ func (t *Topic) Status() (Status, error) {
 	for _, role := range []string{RoleIntake, RoleUplink, RoleParked, RoleProcessor, RoleSubscriber, RoleQuarantine} {
 		s.Waiting[role] = queues.waiting(role)
 	}
-	counts, err1 := t.Counts(recent(now), "code")
+	all, by := recent(now), "code"
+	if all.Limit = math.MaxInt; t.Ledger.National {
+		by = "centre"
+	}
+	counts, err1 := t.Counts(all, by)
 	missing, err2 := t.Missing(recent(now))
 	live, err3 := t.Traffic(Query{From: now.Add(-rateWindow), To: now})
 	lastHour, err4 := t.Traffic(Query{From: now.Add(-time.Hour), To: now})
-	s.Counts, s.Missing, s.Now, s.Hour = counts.Total, missing, live.Flow, lastHour.Flow
+	s.Counts, s.Groups, s.Missing, s.Now, s.Hour = counts.Total, counts.Rows, missing, live.Flow, lastHour.Flow
 	return s, cmp.Or(err1, err2, err3, err4)
 }
 

@@ -44,6 +44,7 @@ type counted struct {
 type basis struct {
 	changes, from int64
 	list          *stations.List
+	reachesBack   bool
 	// minute moves while deadlines of the day are still passing.
 	minute int64
 }
@@ -61,7 +62,8 @@ func (t *Topic) day(start time.Time) (best *day, fresh bool, err error) {
 	if state.Since.IsZero() || !end.After(reach) || stored != nil && (stored.from < b.from || state.Rebuilding || !state.Following) {
 		return stored, false, nil
 	}
-	if state.Rebuilding || time.Since(end) < t.longestDeadline()+time.Minute {
+	b.reachesBack = state.Whole && start.Before(state.Since)
+	if time.Since(end) < t.longestDeadline()+time.Minute {
 		b.minute = time.Now().Add(-time.Second).Unix() / 60
 	}
 	c := t.totals.counted[start.Unix()]

@@ -29,7 +29,7 @@ function toggle(name, [a, labelA], [b, labelB], title) {
 
 function drawHeader(current) {
   const { centre, topics } = view.server;
-  const search = h("form", null, input("id", L("UUID, file, or station and time", "UUID、文件名或站号加时间")));
+  const search = h("form", null, input("id", L("Station, file or UUID", "区站号、文件名或 UUID")));
   search.onsubmit = (event) => {
     event.preventDefault();
     const id = search.elements[0].value.trim();

@@ -1,10 +1,10 @@
 import { L, api, apiURL, card, filters, h, minute, num, pager, stationLink, table } from "../kit.js";
 import { advice, cause, hoursField, selectionFields } from "../words.js";
 
-export const controls = async (query) => filters("missing", query, hoursField(2, 6, 24, 72), await selectionFields());
+export const controls = async (query) => filters("missing", query, hoursField(24, 2, 6, 72), await selectionFields());
 
 export async function render(query) {
-  const asked = { from: "2h", ...query };
+  const asked = { from: "24h", ...query };
   const m = await api("missing", asked);
   const file = (format, label) => h("a", { class: "button", href: apiURL("missing", { ...asked, offset: null, format }) }, label);
   return card([L(`${num(m.count)} missing, from ${num(m.station_count)} stations`, `${num(m.station_count)} 站缺报 ${num(m.count)} 份`), file("csv", "CSV"), file("xlsx", "Excel")],

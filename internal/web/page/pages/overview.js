@@ -3,24 +3,29 @@ import { cause, rateColumns, rateTone, trouble } from "../words.js";
 
 export async function render() {
   const national = view.server.tier === "national";
-  const [{ alarms, topics: [s] }, traffic, hours, groups] = await Promise.all([
-    api("status"), api("traffic", { from: "1h" }), api("counts", { by: "hour" }), api("counts", { by: national ? "centre" : "code", from: "2h" }),
+  const [{ alarms, topics: [s] }, traffic, hours] = await Promise.all([
+    api("status"), api("traffic", { from: "1h" }), api("counts", { by: "hour" }),
   ]);
   return [
     banners(alarms, s),
     h("div", { class: "tiles" }, tiles(s, hours.total)),
     card(null, path(s, alarms, national)),
     h("div", { class: "columns" },
-      h("div", null, missing(s.missing), card(national ? L("Centres, last 2 hours", "各省中心（最近 2 小时）") : L("Data, last 2 hours", "各类资料（最近 2 小时）"), table([
-        [national ? L("Centre", "省中心") : L("Code", "资料编码"), (r) => link("grid", { [groups.by]: r.key }, r.key)], ...rateColumns(),
-      ], groups.rows.toSorted((a, b) => a.on_time_rate - b.on_time_rate)))),
+      h("div", null, missing(s.missing), groups(s.groups, national)),
       h("div", null, card(L("Reports by hour", "逐小时到报"), bars(hours.rows)), latency(traffic))),
   ];
 }
 
+// An alarm's own text is English, so its Chinese title says what is wrong.
 const alarmNames = () => ({
-  uplink: L("Uplink", "上行链路"), missing: L("Missing", "缺报"), twin: L("Two machines", "账号重复"), behind: L("Consumer behind", "用户积压"),
-  "agent-clock": L("Clock", "台站时钟"), "agent-problem": L("Agent", "客户端故障"), "station-list": L("Station list", "台站表"),
+  uplink: L("Uplink", "上行链路异常，报文暂存省级"),
+  twin: L("Two machines", "两台机器共用一个台站账号"),
+  behind: L("Consumer behind", "用户队列收不下报文，稍后自动补发"),
+  gap: L("Consumer missed reports", "日志已过期，用户漏收报文"),
+  binding: L("Binding", "队列绑定曾被删除"),
+  "agent-clock": L("Clock", "台站时钟有误，请校时"),
+  "agent-problem": L("Agent", "台站客户端无法读取文件"),
+  "station-list": L("Station list", "台站表有误，仍使用旧表"),
 });
 
 function banners(alarms, { ledger, active }) {
@@ -64,7 +69,7 @@ function path(s, alarms, national) {
     leg(s.now.delivered + s.now.repeated),
     stop("queues", `${national ? L("National", "国家级") : L("Province", "省级")} ${view.server.centre}`, waiting(w.intake), quarantined),
     s.uplinked ? [leg(s.now.delivered), stop("queues", L("Uplink", "上行链路"), waiting(w.uplink + w.parked)), leg(s.now.uplinked, has("uplink")),
-      stop("rates", L("National centre", "国家级中心"), has("uplink") ? chip("bad", L("see the alarm", "见告警")) : chip("good", L("connected", "已连接")))]
+      stop("rates", L("National centre", "国家级中心"), has("uplink") ? chip("bad", L("see the alarm", "见告警")) : s.active && chip("good", L("connected", "已连接")))]
       : [leg(s.now.delivered, has("behind")), consumers]);
 }
 
@@ -77,6 +82,13 @@ const missing = (m) => card([L("Missing now", "当前缺报"), link("missing", {
     [L("Reports", "份数"), (r) => num(r.missing), "n"],
   ], m.stations, L("Every report that is due has arrived.", "应到报文已全部到达。")),
   m.station_count > m.stations.length && note(link("missing", {}, L(`and ${num(m.station_count - m.stations.length)} more`, `另有 ${num(m.station_count - m.stations.length)} 站`))));
+
+function groups(rows, national) {
+  const [by, title, heading] = national
+    ? ["centre", L("Centres, last 2 hours", "各省中心（最近 2 小时）"), L("Centre", "省中心")]
+    : ["code", L("Data, last 2 hours", "各类资料（最近 2 小时）"), L("Code", "资料编码")];
+  return card(title, table([[heading, (r) => link("grid", { [by]: r.key }, r.key)], ...rateColumns()], rows.sort((a, b) => a.on_time_rate - b.on_time_rate)));
+}
 
 // A share too small to see still gets a sliver, as one missing report matters.
 const bars = (rows) => (rows.length === 0 ? table([], []) : h("div", { class: "bars" }, rows.map((r) =>

@@ -9,7 +9,7 @@ export async function render({ id }) {
     trace.reports.length === 0 && card(null, table([], [], trace.gone > 0
       ? L("It passed here, but the journal no longer holds it.", "该报文曾经到达，但日志中已不再保存。")
       : L("No such report has passed here. Give a UUID, a whole file name, or a station and a time, as in 58847 2027-01-02 08:00.", "未找到报文。请输入 UUID、完整文件名，或站号加时间，如 58847 2027-01-02 08:00。"))),
-    trace.reports.toReversed().map(report),
+    trace.reports.reverse().map(report),
     trace.older > 0 && note(L(`${trace.older} older entries were not read: give a UUID or a minute.`, `另有 ${trace.older} 条较早记录未显示，请给出 UUID 或具体分钟。`)),
   ];
 }
