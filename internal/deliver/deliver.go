@@ -2,8 +2,10 @@
 package deliver
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -39,55 +41,62 @@ type Job struct {
 }
 
 // Run delivers until ctx ends. A report leaves the queue only once the target, or the folder of rejects, holds it.
-func (j Job) Run(ctx context.Context) error { return broker.Retry(ctx, j.Log, j.session) }
+func (j Job) Run(ctx context.Context) error {
+	return broker.Retry(ctx, j.Log, func(ctx context.Context) error {
+		s := broker.NewSession(ctx, stopWait)
+		return s.Run(func() error { return j.session(s) })
+	})
+}
 
-func (j Job) session(ctx context.Context) error {
-	grace, release := broker.Grace(ctx, stopWait)
-	defer release()
-	queue, err := j.From.Consume(grace, broker.Subscription{Queue: j.Queue, Prefetch: 2 * j.Target.Batch()})
+func (j Job) session(s *broker.Session) error {
+	conn, err := s.Dial(j.From)
 	if err != nil {
 		return err
 	}
-	defer queue.Close()
-	j.Log.Info().Msgf("delivering from %s", j.Queue)
-	for {
-		batch, err := queue.Next(ctx, j.Target.Batch())
-		if err != nil {
-			return err
-		}
-		done, err := j.hand(grace, batch)
-		if err := errors.Join(err, queue.Ack(done...)); err != nil {
-			return err
-		}
+	queue, err := conn.Consume(broker.Subscription{Queue: j.Queue, Prefetch: 2 * j.Target.Batch()})
+	if broker.IsNotFound(err) {
+		return fmt.Errorf("the queue %s does not exist; metctl subscriptions lists the subscribers' queues", j.Queue)
+	} else if err != nil {
+		return err
 	}
+	j.Log.Info().Msgf("delivering from %s", j.Queue)
+	for err == nil {
+		var held []*amqp.Delivery
+		if held, err = queue.Next(s.Taking, j.Target.Batch()); err != nil {
+			break
+		}
+		// A failing target is tried again with the messages in hand, since a quorum queue may limit redeliveries.
+		err = broker.Retry(s.Taking, j.Log, func(context.Context) error {
+			for len(held) > 0 {
+				done, err := j.hand(s.Open, held)
+				err, held = cmp.Or(queue.Ack(held[:done]...), err), held[done:]
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return err
 }
 
-// hand returns the messages that may be acknowledged.
-func (j Job) hand(ctx context.Context, batch []*amqp.Delivery) (done []*amqp.Delivery, err error) {
+// hand returns how many of the first messages may be acknowledged.
+func (j Job) hand(ctx context.Context, messages []*amqp.Delivery) (done int, err error) {
 	var reports []*envelope.Report
-	var messages []*amqp.Delivery
-	for _, d := range batch {
+	for _, d := range messages {
 		r, unreadable := envelope.FromDelivery(d)
-		if unreadable == nil {
-			reports, messages = append(reports, r), append(messages, d)
-			continue
+		if err = unreadable; err != nil {
+			break
 		}
-		if err := j.reject(d, unreadable); err != nil {
-			return done, err
-		}
-		done = append(done, d)
+		reports = append(reports, r)
 	}
-	for len(reports) > 0 {
-		taken, err := j.Target.Take(ctx, reports)
-		if errors.Is(err, errRejected) {
-			if err = j.reject(messages[taken], err); err == nil {
-				taken++
-			}
-		}
-		done, reports, messages = append(done, messages[:taken]...), reports[taken:], messages[taken:]
-		if err != nil {
+	if len(reports) > 0 {
+		if done, err = j.Target.Take(ctx, reports); !errors.Is(err, errRejected) {
 			return done, err
 		}
 	}
-	return done, nil
+	if err := j.reject(messages[done], err); err != nil {
+		return done, err
+	}
+	return done + 1, nil
 }

@@ -81,6 +81,9 @@ func (o *outlets) bundleFor(to topology.Subscription, reports []*envelope.Report
 	}
 	p := bundle.Publishing(bundle.Pack(envelope.National, wanted, bundle.ForLink))
 	p.Headers = amqp.Table{}
+	if slices.ContainsFunc(wanted, func(r *envelope.Report) bool { return r.Lane == envelope.LaneUrgent }) {
+		p.Priority = highPriority
+	}
 	return o.address(to, bundle.Key(envelope.National), p)
 }
 

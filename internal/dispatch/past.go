@@ -96,10 +96,13 @@ func (c *catchUp) owed(e *journal.Entry) (journal.Subset, error) {
 	if filter == nil {
 		return nil, errUnsubscribed
 	}
-	owed := e.Owed[c.name]
-	if c.at.Since.IsZero() || e.Time.Before(c.at.Since) || e.Kind != journal.Delivered || e.Fetched && !subs.byName[c.name].Remote {
-		return owed, nil
+	if c.at.Since.IsZero() {
+		return e.Owed[c.name], nil
 	}
+	if e.Time.Before(c.at.Since) || e.Kind != journal.Delivered || e.Fetched && !subs.byName[c.name].Remote {
+		return nil, nil
+	}
+	var owed journal.Subset
 	reports, _, err := e.Headers()
 	if err != nil {
 		c.reportGap()

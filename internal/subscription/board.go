@@ -62,6 +62,9 @@ func (b *Board) Published(ctx context.Context) (*Survey, error) {
 
 func (b *Board) recent() (*Survey, error) {
 	b.mu.Lock()
+	if time.Since(b.due) > time.Minute { // Nobody has looked for a while, and it is not of the last hour any more.
+		b.survey, b.err = nil, nil
+	}
 	if time.Now().After(b.due) {
 		b.reading, b.due = make(chan struct{}), time.Now().Add(2*surveyLimit)
 		go b.read(b.reading)

@@ -5,7 +5,6 @@ package subscription
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/journal"
@@ -95,7 +94,7 @@ func (o Office) Plan(ctx context.Context, s topology.Subscription, columns []str
 	var want topology.Topology
 	want.AddSubscription(o.Names, outcome.Subscription, live)
 	plan := topology.Compare(&want, live)
-	outcome.Notes = slices.Concat(outcome.Notes, plan.Notes)
+	outcome.Notes = append(outcome.Notes, plan.Notes...)
 	return outcome, plan, nil
 }
 
