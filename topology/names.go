@@ -64,7 +64,7 @@ type Names struct {
 	Unrouted string `toml:"unrouted,omitempty" help:"the national alternate exchange, which leads to quarantine (X.OBS.UNROUTED)"`
 
 	Intake     string `toml:"intake,omitempty" help:"the queue that dispatch reads (Q.OBS.Monitor in a province, Q.OBS.INGEST nationally)"`
-	Backlog    string `toml:"backlog" help:"the national queue of backlog bundles, which gives way to the intake (Q.OBS.INGEST.BACKLOG)"`
+	Backlog    string `toml:"backlog,omitempty" help:"the national queue of backlog bundles, which gives way to the intake (Q.OBS.INGEST.BACKLOG)"`
 	Uplink     string `toml:"uplink,omitempty" help:"the queue that the uplink reads (Q.OBS.TO.BABJ)"`
 	Processor  string `toml:"processor,omitempty" help:"the queue that a processor such as MDOS reads (Q.OBS.TO.Server)"`
 	Remote     string `toml:"remote,omitempty" help:"the queue of bundles from other provinces (Q.OBS.FROM.BABJ)"`

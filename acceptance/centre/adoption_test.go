@@ -96,6 +96,7 @@ func TestAdoption(t *testing.T) {
 		f.goesOn("from the parking queues")
 	}
 	shovel()
+	f.goesOn("by the Shovel again")
 	labtest.Must(t, i.Stop())
 	labtest.Must(t, lab.Done(province.API().DeleteQueue(province.Vhost(), "Q.OBS.RELAY")))
 	labtest.Must(t, lab.Done(national.API().DeleteQueue(national.Vhost(), lab.IngestQueue)))
