@@ -67,7 +67,7 @@ func (r Result) Print(out io.Writer) {
 			fmt.Fprintln(out, round)
 		}
 	}
-	fmt.Fprintf(out, "seed %d, %d faults: %d reports sent, %d missing, %d changed\n", r.Seed, len(r.Rounds), r.Sent, r.Sent-r.Arrived, r.Changed)
+	fmt.Fprintf(out, "seed %d, %d faults: %d reports sent, %d not arrived, %d changed\n", r.Seed, len(r.Rounds), r.Sent, r.Sent-r.Arrived, r.Changed)
 	fmt.Fprintf(out, "%d repeats, at most %d from one fault (the bound is %d); %d could not be told by their UUID\n",
 		r.Repeated, most, MaxRepeats, r.Disguised)
 }
