@@ -64,7 +64,7 @@ func tail(c *cli.Context) error {
 
 	for shown := 0; ; {
 		entries, err := reader.Next(c.Context)
-		if c.Context.Err() != nil {
+		if c.Err() != nil {
 			return nil
 		}
 		if err != nil {

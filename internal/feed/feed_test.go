@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -53,14 +54,19 @@ func start(t *testing.T) fixture {
 	}}
 }
 
-func (f fixture) get(path, lastEvent string) *http.Response {
+type answer struct {
+	StatusCode int
+	Body       io.Reader
+}
+
+func (f fixture) get(path, lastEvent string) answer {
 	request, err := http.NewRequestWithContext(f.Context(), http.MethodGet, f.url+path, nil)
 	labtest.Must(f, err)
 	request.Header.Set("Last-Event-ID", lastEvent)
 	response, err := (&http.Client{Timeout: labtest.Patience}).Do(request)
 	labtest.Must(f, err)
 	f.Cleanup(func() { response.Body.Close() })
-	return response
+	return answer{response.StatusCode, response.Body}
 }
 
 func (f fixture) pull(query string) (page feed.Page) {
@@ -95,8 +101,7 @@ func TestPullsMissNothingAndRepeatNothing(t *testing.T) {
 
 func TestAStreamResumesWithinAnEntry(t *testing.T) {
 	f := start(t)
-	first := func(response *http.Response) (id, name string) {
-		defer response.Body.Close()
+	first := func(response answer) (id, name string) {
 		for lines := bufio.NewScanner(response.Body); lines.Scan(); {
 			if text, ok := strings.CutPrefix(lines.Text(), "id: "); ok {
 				id = text

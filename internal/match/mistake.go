@@ -31,7 +31,7 @@ func explain(err error, source string) error {
 	case strings.Contains(message, "unexpected token Identifier"):
 		placed.Message += "; the operators are and, or, not, in, startsWith, endsWith, contains and matches, spelt so"
 	}
-	placed.Bind(file.NewSource(source))
+	placed = placed.Bind(file.NewSource(source))
 	if len(placed.Snippet) > 1000 { // a long list of stations would fill the screen
 		placed.Snippet = "\n | ..." + string(runes[at:min(at+60, len(runes))]) + "\n | ...^"
 	}

@@ -15,7 +15,7 @@ import (
 // Script is the page of subscriptions.
 //
 //go:embed page.js
-var Script string //nolint:gochecknoglobals // Only a variable can embed a file.
+var Script string
 
 const (
 	// surveyWait is how long a request waits for a new survey before it takes the last one.
