@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -127,14 +126,19 @@ var slowBytes = flag.Int("slow-bytes", 8000, "the size of the file for the link 
 func TestASlowLinkCarriesAFileInOneGo(t *testing.T) {
 	r := newRig(t)
 	r.link.Reshape(lab.Shape{Rate: 32_000, RTT: 300 * time.Millisecond})
-	agent := r.run()
+	backlog := series(0, 10)
+	r.write(backlog...)
+	for _, f := range backlog {
+		r.date(f, time.Now().Add(-time.Hour))
+	}
+	agent := r.run("--heartbeat", "2s")
 	large := noise("large.bin", *slowBytes)
 	start := time.Now()
 	labtest.Must(t, os.Rename(r.write(file{"large.tmp", large.body})[0], r.path(large)))
 	lab.Poll(labtest.Patience+time.Duration(*slowBytes/2000)*time.Second, func() bool { return r.link.Sent() >= int64(*slowBytes) })
-	r.arrive(large)
-	t.Logf("%d bytes in %s, with %d on the link", *slowBytes, time.Since(start), r.link.Sent())
-	if strings.Contains(agent.Output(), "alarm=") {
-		t.Error("the agent took the slow link for a broken one")
+	r.arrive(append(backlog, large)...)
+	t.Logf("%d bytes in %s, with %d on the link\n%s", *slowBytes, time.Since(start), r.link.Sent(), agent.Output())
+	if r.link.Sent() > int64(*slowBytes)*13/10+30_000 {
+		t.Error("the agent took the slow link for a broken one, and began again")
 	}
 }

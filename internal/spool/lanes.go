@@ -140,7 +140,7 @@ func (s *Spool) AwaitBacklog(ctx context.Context) bool {
 	return s.await(ctx, s.hasBacklog)
 }
 
-// ReleaseAfter takes back reports that the broker refused. After the wait they are handed out again, as backlog
+// ReleaseAfter takes back reports that were not confirmed. After the wait they are handed out again, as backlog
 // unless urgent.
 func (s *Spool) ReleaseAfter(items []Item, wait time.Duration) {
 	ids := make([]ID, len(items))

@@ -89,7 +89,7 @@ func (a *agent) settle(s *broker.Session, batches <-chan batch, size *atomic.Int
 
 // await returns a batch's confirmed reports. Those that the broker refuses stay in the spool and hold up no others.
 func (a *agent) await(ctx context.Context, b batch) (confirmed []spool.Item, dead error) {
-	var refused []spool.Item
+	var refused, cutOff []spool.Item
 	for i, c := range b.confirms {
 		switch err := c.Wait(); {
 		case err == nil:
@@ -99,8 +99,11 @@ func (a *agent) await(ctx context.Context, b batch) (confirmed []spool.Item, dea
 			a.lastRefused.Store(uint64(b.items[i].ID))
 			a.alarms.Raise(refusedAlarm, "", err.Error()+"; tell the provincial centre")
 		default:
-			dead = err
+			cutOff, dead = append(cutOff, b.items[i]), err
 		}
+	}
+	if dead != nil {
+		a.spool.ReleaseAfter(cutOff, 0)
 	}
 	if len(refused) > 0 {
 		a.spool.ReleaseAfter(refused, retryRefused)
@@ -124,6 +127,7 @@ func (a *agent) confirm(ctx context.Context, items []spool.Item) error {
 		}
 		a.alarms.Raise("disk", "", err.Error())
 		if spool.MustReopen(err) || !broker.Sleep(ctx, time.Second) {
+			a.spool.ReleaseAfter(items, 0)
 			return err
 		}
 	}

@@ -28,27 +28,29 @@ const (
 
 // send keeps a connection to the broker and empties the spool into it.
 func (a *agent) send(ctx context.Context) error {
-	return broker.Retry(ctx, zerolog.Nop(), func(ctx context.Context) error {
-		err := a.session(ctx)
-		connected := a.conn.Swap(nil) != nil
+	return a.retry(ctx, a.session, func(err error) {
 		a.spool.Disconnected()
+		if a.conn.Swap(nil) != nil {
+			a.alarms.Raise(linkAlarm, "", err.Error())
+			return
+		}
+		a.alarms.Raise(dialAlarm, "", err.Error())
+		a.alarms.Clear(linkAlarm, "")
+	})
+}
+
+// retry calls failed after each failure that another attempt may mend.
+func (a *agent) retry(ctx context.Context, attempt func(context.Context) error, failed func(error)) error {
+	return broker.Retry(ctx, zerolog.Nop(), func(ctx context.Context) error {
+		err := attempt(ctx)
 		if spool.MustReopen(err) {
 			return broker.Stop(err)
 		}
 		if err != nil && ctx.Err() == nil {
-			a.raiseLinkAlarm(err, connected)
+			failed(err)
 		}
 		return err
 	})
-}
-
-func (a *agent) raiseLinkAlarm(err error, connected bool) {
-	if connected {
-		a.alarms.Raise(linkAlarm, "", err.Error())
-		return
-	}
-	a.alarms.Raise(dialAlarm, "", err.Error())
-	a.alarms.Clear(linkAlarm, "")
 }
 
 func (a *agent) session(ctx context.Context) error {
@@ -66,26 +68,32 @@ func (a *agent) session(ctx context.Context) error {
 		a.conn.Store(conn)
 		s.Go(func() error { return a.beat(s.Taking, conn) })
 		s.Go(func() error { return a.pump(s, conn, a.spool.TakeFresh) })
-		for err == nil && a.spool.AwaitBacklog(s.Taking) {
-			err = a.drainBacklog(s, conn)
-		}
-		return err
+		// The backlog's connection fails alone, as it may when a large live report starves it on a slow link.
+		return a.retry(s.Taking, func(ctx context.Context) (err error) {
+			for err == nil && a.spool.AwaitBacklog(ctx) {
+				err = a.drainBacklog(s, conn)
+			}
+			return err
+		}, func(err error) { a.alarms.Raise(linkAlarm, "", err.Error()) })
 	})
 }
 
 // drainBacklog sends the backlog over a second connection that gives way to the first.
-func (a *agent) drainBacklog(s *broker.Session, live *broker.Conn) error {
-	conn, err := a.endpoint.Dial(s.Open)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if err := conn.YieldTo(live, backlogDelay); err != nil {
-		return err
-	}
-	return a.pump(s, conn, func(ctx context.Context, size int64) ([]spool.Item, error) {
-		ctx, cancel := context.WithTimeout(ctx, backlogLinger)
-		defer cancel()
-		return a.spool.TakeBacklog(ctx, size)
+func (a *agent) drainBacklog(outer *broker.Session, live *broker.Conn) error {
+	s := broker.NewSession(outer.Taking, stopGrace)
+	defer context.AfterFunc(outer.Open, func() { s.Fail(nil) })()
+	return s.Run(func() error {
+		conn, err := s.Dial(a.endpoint)
+		if err != nil {
+			return err
+		}
+		if err := conn.YieldTo(live, backlogDelay); err != nil {
+			return err
+		}
+		return a.pump(s, conn, func(ctx context.Context, size int64) ([]spool.Item, error) {
+			ctx, cancel := context.WithTimeout(ctx, backlogLinger)
+			defer cancel()
+			return a.spool.TakeBacklog(ctx, size)
+		})
 	})
 }

@@ -1,16 +1,11 @@
 package station
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"os"
-	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/spool"
 	"github.com/metrelay/metrelay/internal/watch"
 )
@@ -71,54 +66,4 @@ func ReadStatus(s Settings) (status Status, err error) {
 		time.Sleep(pollEvery)
 	}
 	return status, err
-}
-
-// beat sends heartbeats. A centre that has no use for them may refuse them, which must not disturb the reports.
-func (a *agent) beat(ctx context.Context, conn *broker.Conn) error {
-	for {
-		status, err := a.status()
-		if err != nil {
-			return err
-		}
-		if a.resident {
-			h := a.heartbeat()
-			h.Install, h.Catalog, h.Waiting, h.Oldest, h.Held = a.spool.Install, a.catalog.Digest(), status.Waiting, status.Oldest, status.Held
-			h.Problem = a.ownProblems()
-			if err := sendHeartbeat(conn, a.Exchange, h); err != nil {
-				a.log.Debug().Err(err).Msg("heartbeat")
-			}
-		}
-		if !broker.Sleep(ctx, time.Duration(a.Heartbeat)) {
-			return nil
-		}
-	}
-}
-
-// ownProblems leaves out the link, which works if a heartbeat arrives.
-func (a *agent) ownProblems() string {
-	var texts []string
-	for _, alarm := range a.alarms.List() {
-		if alarm.Kind != linkAlarm {
-			texts = append(texts, alarm.Text)
-		}
-	}
-	all := strings.Join(texts, "; ")
-	return all[:min(len(all), 1000)]
-}
-
-func (s *Settings) heartbeat() envelope.Heartbeat {
-	return envelope.Heartbeat{Sender: s.Sender, Centre: s.Centre, Version: command.Version(), Clock: time.Now().UTC(), FreeBytes: freeBytes(s.State)}
-}
-
-func sendHeartbeat(conn *broker.Conn, exchange string, h envelope.Heartbeat) error {
-	publishing, err := h.Publishing()
-	if err != nil {
-		return err
-	}
-	publisher, err := conn.Publisher(1)
-	if err != nil {
-		return err
-	}
-	defer publisher.Close()
-	return publisher.Send(broker.Message{Exchange: exchange, Key: h.Key(), Publishing: publishing})
 }
