@@ -19,7 +19,7 @@ func WriteFile[S any](path, heading string, s S) error {
 	if err != nil {
 		return fmt.Errorf("write the settings: %w", err)
 	}
-	if err = file.Chmod(0o600); err == nil {
+	if err = protectFile(file); err == nil {
 		_, err = fmt.Fprintf(file, "%s\n\n%s", heading, text)
 	}
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {

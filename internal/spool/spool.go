@@ -5,7 +5,6 @@ package spool
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -14,6 +13,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/settings"
 )
 
 const (
@@ -59,7 +59,7 @@ type Spool struct {
 
 // Open opens or creates the spool in dir. limit bounds the bytes of the reports in it.
 func Open(dir string, limit int64) (*Spool, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := settings.MakePrivateDir(dir); err != nil {
 		return nil, fmt.Errorf("make the state folder: %w", err)
 	}
 	s, err := open(dir, limit)

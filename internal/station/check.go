@@ -88,7 +88,7 @@ func listable(path string) error {
 }
 
 func writable(folder string) error {
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	if err := settings.MakePrivateDir(folder); err != nil {
 		return err
 	}
 	if free := freeBytes(folder); free < leastFree {
