@@ -6,10 +6,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/rs/zerolog"
 )
@@ -20,6 +18,8 @@ type Alarm struct {
 	Subject string    `json:"subject"` // which topic, queue or station
 	Text    string    `json:"text"`    // what is wrong, and the remedy
 	Since   time.Time `json:"since"`
+
+	news News
 }
 
 // A Set is the alarms that stand. It logs each change once.
@@ -42,15 +42,12 @@ func (s *Set) Raise(kind, subject, text string) {
 	if !stands {
 		a = Alarm{Kind: kind, Subject: subject, Since: time.Now().UTC()}
 	}
-	if gist(text) != gist(a.Text) {
+	if a.news.Is(text) {
 		s.log.Warn().Str("alarm", kind).Str("subject", subject).Msg(text)
 	}
 	a.Text = text
 	s.raised[[2]string{kind, subject}] = a
 }
-
-// gist leaves out the figures, which change while the trouble stays the same.
-func gist(text string) string { return strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "") }
 
 // Clear ends an alarm, if it stands.
 func (s *Set) Clear(kind, subject string) {

@@ -3,12 +3,12 @@ package broker
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
+
+	"github.com/metrelay/metrelay/internal/alarm"
 )
 
 // settled is how long a session must last for its failure to count as a new one.
@@ -23,13 +23,13 @@ func Stop(err error) error { return stopError{err} }
 
 // Retry runs session again after each failure, for ever. It returns nil when
 // session does or ctx ends, and the error if [Stop] marked it. A failure is
-// logged when it differs from the one before.
+// logged once for each way in which it fails.
 func Retry(ctx context.Context, log zerolog.Logger, session func(context.Context) error) error {
 	// The wait grows slowly, to about a fifth of the outage so far, so that a failover is not overslept.
 	waits := backoff.ExponentialBackOff{
 		InitialInterval: 50 * time.Millisecond, Multiplier: 1.2, RandomizationFactor: 0.5, MaxInterval: 4 * time.Second,
 	}
-	var last string
+	var news alarm.News
 	for {
 		start := time.Now()
 		attempt, cancel := context.WithCancel(ctx)
@@ -43,11 +43,9 @@ func Retry(ctx context.Context, log zerolog.Logger, session func(context.Context
 		}
 		if time.Since(start) > settled {
 			waits.Reset()
-			last = ""
+			news = nil
 		}
-		// Port numbers differ between two failures of one kind.
-		if gist := strings.Join(strings.FieldsFunc(err.Error(), unicode.IsDigit), ""); gist != last {
-			last = gist
+		if news.Is(err.Error()) {
 			log.Warn().Msgf("%v; trying again", err)
 		}
 		if !Sleep(ctx, waits.NextBackOff()) {

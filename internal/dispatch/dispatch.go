@@ -23,6 +23,7 @@ import (
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/catalog"
 	"github.com/metrelay/metrelay/internal/downlink"
+	"github.com/metrelay/metrelay/internal/intake"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
 	"github.com/metrelay/metrelay/internal/record"
@@ -55,6 +56,7 @@ type Dispatcher struct {
 	Tier     topology.Tier
 	Names    topology.Names
 	Endpoint broker.Endpoint
+	Queues   intake.Queues
 	Records  *record.View
 	Ledger   Ledger
 	Catalog  *catalog.Catalog

@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/intake"
 )
 
 // backlogPrefetch is how many backlog bundles are under way at once, and so how many a live report may find ahead of it.
@@ -27,8 +26,7 @@ func (s *session) openSources() error {
 		if from.queue == "" {
 			continue
 		}
-		queue := intake.Queue{Endpoint: s.Endpoint, API: s.Records.Store.API, Name: from.queue, Setting: from.setting}
-		consumer, _, err := queue.Open(s.Session, broker.Subscription{Prefetch: from.prefetch})
+		consumer, _, err := s.Queues.Open(s.Session, from.setting, broker.Subscription{Queue: from.queue, Prefetch: from.prefetch})
 		if err != nil {
 			return err
 		}

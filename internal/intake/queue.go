@@ -17,79 +17,85 @@ const tag = "metrelay-server-"
 
 const (
 	guardEvery = 2 * time.Second
-	// handover is longer than the broker takes to drop the connections of a server that froze.
-	handover = 20 * time.Second
+	// listLag is how long the management API may take to list a new consumer.
+	listLag = 7 * time.Second
+	// handover lets the last session's consumer go, so that what it held comes first. It is short, since
+	// the broker goes on counting a consumer whose node has failed until that node returns.
+	handover = 300 * time.Millisecond
 )
 
-// A Queue is one that a server must read alone: two readers would each get half of the reports.
-type Queue struct {
+// Queues opens the queues that a server must read alone: two readers would each get half of the reports.
+type Queues struct {
 	Endpoint broker.Endpoint
 	API      *management.Client
-	Name     string
-	// Setting is the key under [topic.names] that names the queue.
-	Setting string
+	// Started is when the server started.
+	Started time.Time
 }
 
-// Open starts consuming once a previous server has let go, and says how many
-// messages were waiting. It stops the server if another program reads the
-// queue, then or later in the session.
-func (q Queue) Open(session *broker.Session, s broker.Subscription) (c *broker.Consumer, waiting int, err error) {
-	watcher, err := session.Dial(q.Endpoint)
-	if err != nil {
+type queue struct {
+	Queues
+	name, setting string
+	watcher       *broker.Conn
+}
+
+// Open starts consuming, and says how many messages were waiting. It stops the
+// server if another program reads the queue, then or later in the session.
+// setting is the key under [topic.names] that names the queue.
+func (qs Queues) Open(session *broker.Session, setting string, s broker.Subscription) (c *broker.Consumer, waiting int, err error) {
+	q := queue{Queues: qs, name: s.Queue, setting: setting}
+	if q.watcher, err = session.Dial(q.Endpoint); err != nil {
 		return nil, 0, err
 	}
-	if waiting, err = q.waitUntilUnread(session.Taking, watcher); err != nil {
+	if waiting, err = q.waitUntilUnread(session.Taking); err != nil {
 		return nil, 0, err
 	}
 	conn, err := session.Dial(q.Endpoint)
 	if err != nil {
 		return nil, 0, err
 	}
-	session.Go(func() error {
-		session.Stop(q.guard(session.Taking, watcher))
-		return nil
-	})
-	s.Queue, s.Tag = q.Name, tag
+	go q.guard(session) // Not waited for: a call to the management API cannot be cut short.
+	s.Tag = tag
 	c, err = conn.Consume(s)
 	return c, waiting, err
 }
 
-func (q Queue) waitUntilUnread(ctx context.Context, watcher *broker.Conn) (waiting int, err error) {
-	for start := time.Now(); time.Since(start) < handover; {
-		state, err := watcher.Inspect(q.Name)
-		if err != nil || state.Consumers == 0 {
+// waitUntilUnread looks for a stranger only in a server that has just started. Later, reports come first.
+func (q queue) waitUntilUnread(ctx context.Context) (waiting int, err error) {
+	for start := time.Now(); ; {
+		state, err := q.watcher.Inspect(q.name)
+		justStarted := time.Since(q.Started) < listLag
+		if err != nil || state.Consumers == 0 || !justStarted && time.Since(start) > handover {
 			return state.Messages, err
 		}
-		if err := q.findStranger(); err != nil {
-			return 0, err
+		if justStarted {
+			if err := q.findStranger(); err != nil {
+				return 0, err
+			}
 		}
-		if !broker.Sleep(ctx, 100*time.Millisecond) {
+		if !broker.Sleep(ctx, handover/4) {
 			return 0, ctx.Err()
 		}
 	}
-	return 0, fmt.Errorf("something else still reads the queue %s; \"rabbitmqctl list_consumers\" shows what", q.Name)
 }
 
-// guard returns when another program starts to read the queue, or with nil when ctx ends.
-func (q Queue) guard(ctx context.Context, watcher *broker.Conn) error {
-	for broker.Sleep(ctx, guardEvery) {
-		if state, _ := watcher.Inspect(q.Name); state.Consumers > 1 { // A failure, the consumer meets too.
+func (q queue) guard(session *broker.Session) {
+	for wait := handover; broker.Sleep(session.Taking, wait); wait = guardEvery {
+		if state, _ := q.watcher.Inspect(q.name); state.Consumers > 1 { // A failure, the consumer meets too.
 			if err := q.findStranger(); err != nil {
-				return err
+				session.Stop(err)
 			}
 		}
 	}
-	return nil
 }
 
-// findStranger follows a count from AMQP, which is exact. The API's list lags, but it has names.
-func (q Queue) findStranger() error {
+// findStranger follows a count from AMQP, which is prompt. The API's list lags, but it has names.
+func (q queue) findStranger() error {
 	consumers, _ := q.API.ListConsumersIn(q.API.VHost) // With no answer there is nobody to name yet.
 	for _, c := range consumers {
-		if c.Queue.Name == q.Name && !strings.HasPrefix(c.ConsumerTag, tag) {
+		if c.Queue.Name == q.name && !strings.HasPrefix(c.ConsumerTag, tag) {
 			return broker.Stop(fmt.Errorf("another program is reading the queue %s (user %q, connection %q), and each would get only part of the reports; "+
 				"stop that program, or give this server a queue of its own: set %s under [topic.names], then run \"metctl topology apply\"",
-				q.Name, c.ChannelDetails.User, c.ChannelDetails.ConnectionName, q.Setting))
+				q.name, c.ChannelDetails.User, c.ChannelDetails.ConnectionName, q.setting))
 		}
 	}
 	return nil

@@ -80,7 +80,7 @@ func (t *topic) lead(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		d := dispatch.Dispatcher{
-			Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Records: t.records,
+			Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Queues: t.queues, Records: t.records,
 			Ledger: t.ledger, Catalog: t.catalog, Stations: t.roll.Lookup, Alarms: t.alarms, Log: t.part("dispatch"),
 		}
 		return d.Run(ctx)
@@ -90,7 +90,7 @@ func (t *topic) lead(ctx context.Context) error {
 	if t.names.Uplink != "" {
 		group.Go(func() error {
 			u := uplink.Uplink{
-				Settings: t.Settings.Uplink, Centre: t.Centre, Names: t.names, Endpoint: t.endpoint, Records: t.records,
+				Settings: t.Settings.Uplink, Centre: t.Centre, Names: t.names, Endpoint: t.endpoint, Queues: t.queues, Records: t.records,
 				Catalog: t.catalog, Alarms: t.alarms, Log: t.part("uplink"),
 			}
 			return u.Run(ctx)

@@ -38,6 +38,7 @@ type Uplink struct {
 	Names    topology.Names
 	// Endpoint is the province's own broker.
 	Endpoint broker.Endpoint
+	Queues   intake.Queues
 	Records  *record.View
 	Catalog  *catalog.Catalog
 	Alarms   *alarm.Set
@@ -88,9 +89,9 @@ func (s *session) start() (err error) {
 	if s.publisher, err = s.conn.Publisher(prefetch); err != nil {
 		return err
 	}
-	queue := intake.Queue{Endpoint: s.Endpoint, API: s.Records.Store.API, Name: s.Names.Uplink, Setting: "uplink"}
 	var waiting int
-	if s.consumer, waiting, err = queue.Open(s.Session, broker.Subscription{Prefetch: prefetch, MaxBytes: heldBytes}); err != nil {
+	s.consumer, waiting, err = s.Queues.Open(s.Session, "uplink", broker.Subscription{Queue: s.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes})
+	if err != nil {
 		return err
 	}
 	s.urgent, s.live, s.backlog, s.unnoted = newLine(), newLine(), newLine(), semaphore.NewWeighted(maxUnnoted)
