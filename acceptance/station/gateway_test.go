@@ -2,7 +2,6 @@ package station_test
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -65,7 +64,7 @@ func TestAGatewaySendsUploadsOnlyWhenWhole(t *testing.T) {
 		in, err := client.StdinPipe()
 		labtest.Must(t, err)
 		labtest.Must(t, client.Start())
-		go io.WriteString(in, string(f.body[:len(f.body)-10])) //nolint:errcheck // the client is killed meanwhile
+		go in.Write(f.body[:len(f.body)-10]) //nolint:errcheck // the client is killed meanwhile
 		labtest.Eventually(t, "a part of the upload", func() bool { info, err := os.Stat(r.path(f)); return err == nil && info.Size() > 0 })
 		labtest.Must(t, client.Process.Kill())
 		_ = client.Wait()

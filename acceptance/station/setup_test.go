@@ -18,6 +18,8 @@ import (
 )
 
 // enrol makes an account that is held to its own keys, and returns its name; its password is secret.
+//
+//nolint:bodyclose // lab.Done closes them
 func (r *rig) enrol(secret string) string {
 	name, api, vhost := labtest.Unique("s"), r.vhost.API(), r.vhost.Vhost()
 	labtest.Must(r, lab.Done(api.PutUser(name, rabbithole.UserSettings{Password: secret})))
