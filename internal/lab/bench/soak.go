@@ -20,7 +20,7 @@ const soakSamples = 60
 
 func soak(ctx context.Context, b *Bench) error {
 	setup := far()
-	retention := (b.Soak / 10).Round(time.Second).String()
+	retention := max(b.Soak/10, time.Minute).Round(time.Second).String()
 	setup.Settings, setup.Topic = fmt.Sprintf("retention = %q", retention), fmt.Sprintf("journal_age = %q", retention)
 	c := Case{Name: fmt.Sprint("1,200 a second for ", b.Soak), Long: true, Metrelay: b.Trial(ctx, setup, levelsOff(b.Soak))}
 	for _, server := range []string{"relay", "ingest"} {
