@@ -79,7 +79,10 @@ func (x *index) follow(ctx context.Context, end journal.Position) error {
 			return true, nil
 		}
 		return true, x.apply(e, clocks, func(p *progress, traffic *Tick) {
-			if p.Head.ID == "" || e.Offset > next { // Or retention has overtaken the reader.
+			if p.Head.ID != "" && e.Offset > next {
+				x.options.Log.Warn().Msgf("the journal dropped its entries %d to %d before the ledger had read them; counts start again from here", next, e.Offset-1)
+			}
+			if p.Head.ID == "" || e.Offset > next {
 				p.Low, p.Since, p.Done, p.PartNext = e.Offset, e.Time, e.Offset == 0 || e.Offset > next, 0
 			}
 			p.Head, next = e.Position, e.Offset+1

@@ -38,8 +38,10 @@ type progress struct {
 	PartStart journal.Position `json:"part_start"`
 	PartNext  int64            `json:"part_next"`
 
-	Serial uint64  `json:"serial"` // of the last postings
-	Days   []int64 `json:"days"`   // that have postings
+	Serial uint64 `json:"serial"` // of the last postings
+	// Run is the run of postings that is being written. Runs has the Serial and Newest of each earlier one.
+	Run  run        `json:"run"`
+	Runs [][2]int64 `json:"runs"`
 	// Hours holds, for each observation hour with identities, when the first and the last of them came.
 	Hours map[int64][2]int64 `json:"hours"`
 }
@@ -69,10 +71,11 @@ type pending struct {
 	size       int
 	identities [][identityKeyBytes]byte
 	cells      map[chunk]Cells
-	series     map[seriesID]bool
+	series     map[seriesID]bool // true if more has changed than LastDay
 	agents     map[string]bool
 	ticks      map[int64]*Tick
-	postings   map[int64]*postingLists
+	postings   postingLists
+	newest     int64 // the time of the newest entry
 	// The counts of these days change, and with a new series those of any day may.
 	days      map[int64]bool
 	newSeries bool
@@ -81,7 +84,7 @@ type pending struct {
 func newPending() pending {
 	return pending{
 		cells: map[chunk]Cells{}, series: map[seriesID]bool{}, agents: map[string]bool{},
-		ticks: map[int64]*Tick{}, postings: map[int64]*postingLists{}, days: map[int64]bool{},
+		ticks: map[int64]*Tick{}, days: map[int64]bool{},
 	}
 }
 
@@ -140,9 +143,9 @@ func (x *index) commit() error {
 		if x.pending.newSeries {
 			x.allChanged = now
 		}
-		identities := x.pending.identities[:0]
+		identities, postings := x.pending.identities[:0], x.pending.postings
 		x.pending = newPending()
-		x.pending.identities = identities
+		x.pending.identities, x.pending.postings = identities, postings
 	}
 	x.announce()
 	return nil
@@ -165,9 +168,10 @@ func (x *index) fill(b *pebble.Batch) (err error) {
 		set(cellsKey(c.code.Code, c.slot, c.number), cells)
 		p.days[floor(c.slot, daySeconds)] = true
 	}
-	for id := range p.series {
-		setJSON(id.key(), id.code.series[id.number])
-		delete(x.published, id.code.Code)
+	for id, telling := range p.series {
+		if setJSON(id.key(), id.code.series[id.number]); telling {
+			delete(x.published, id.code.Code)
+		}
 	}
 	for sender := range p.agents {
 		setJSON(agentKey(sender), x.agents[sender])
@@ -176,17 +180,7 @@ func (x *index) fill(b *pebble.Batch) (err error) {
 		err = errors.Join(err, x.get(tickKey(at), tick.addEncoded))
 		set(tickKey(at), tick.encode())
 	}
-	x.progress.Serial++
-	for day, lists := range p.postings {
-		if !slices.Contains(x.progress.Days, day) {
-			x.progress.Days = append(x.progress.Days, day)
-		}
-		for bucket, list := range lists {
-			if len(list) > 0 {
-				set(postingsKey(day, byte(bucket), x.progress.Serial), list)
-			}
-		}
-	}
+	x.writePostings(set)
 	setJSON([]byte{keyProgress}, &x.progress)
 	return err
 }

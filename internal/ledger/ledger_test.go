@@ -198,7 +198,10 @@ func TestRetentionLeavesNothing(t *testing.T) {
 	l, _ := f.start()
 	f.holds(l, reports)
 	x := l.index
-	labtest.Must(t, x.update(func(*progress) error { return x.prune(time.Now().Add(48 * time.Hour)) }))
+	labtest.Must(t, x.update(func(p *progress) error {
+		p.Run.Begun -= 48 * hourSeconds
+		return x.prune(time.Now().Add(48 * time.Hour))
+	}))
 	labtest.Must(t, x.scan(nil, nil, func(key, value []byte) error {
 		if key[0] != keyProgress && (key[0] != keySeries || strings.Contains(string(value), "BEFZ")) {
 			return fmt.Errorf("%q is left", key)

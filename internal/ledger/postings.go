@@ -12,8 +12,12 @@ import (
 // The low byte of a term is a minute, and the rest a hash.
 type Term uint64
 
-// postingBytes holds 40 bits of a term and 48 of a journal offset.
-const postingBytes = 11
+const (
+	// postingBytes holds 40 bits of a term and 48 of a journal offset.
+	postingBytes = 11
+	runBytes     = 16 << 20
+	runSeconds   = 6 * hourSeconds
+)
 
 // NameTerm finds a report by its UUID or its file's name, in any letter case.
 func NameTerm(name string) Term {
@@ -50,8 +54,34 @@ func (lists *postingLists) add(t Term, offset int64) {
 	lists[bucket] = append(lists[bucket], p[:]...)
 }
 
-func postingsKey(day int64, bucket byte, serial uint64) []byte {
-	return binary.BigEndian.AppendUint64(append(timeKey([]byte{keyPostings}, day), bucket), serial)
+// A run is the postings of consecutive commits. A search looks into each run, and retention drops whole ones.
+type run struct {
+	Serial uint64 `json:"serial"` // of its first commit
+	Bytes  int    `json:"bytes"`
+	// Begun is when it was, and Newest the time of its newest entry.
+	Begun  int64 `json:"begun"`
+	Newest int64 `json:"newest"`
+}
+
+func postingsKey(run uint64, bucket byte, serial uint64) []byte {
+	return binary.BigEndian.AppendUint64(append(binary.BigEndian.AppendUint64([]byte{keyPostings}, run), bucket), serial)
+}
+
+func (x *index) writePostings(set func(key, value []byte)) {
+	p, now := &x.progress, time.Now().Unix()
+	if p.Serial++; p.Run.Bytes > runBytes || now-p.Run.Begun > runSeconds {
+		if p.Run.Bytes > 0 {
+			p.Runs = append(p.Runs, [2]int64{int64(p.Run.Serial), p.Run.Newest})
+		}
+		p.Run = run{Serial: p.Serial, Begun: now}
+	}
+	p.Run.Newest = max(p.Run.Newest, x.pending.newest)
+	for bucket, list := range x.pending.postings {
+		if p.Run.Bytes += len(list); len(list) > 0 {
+			set(postingsKey(p.Run.Serial, byte(bucket), p.Serial), list)
+		}
+		x.pending.postings[bucket] = list[:0]
+	}
 }
 
 // Find returns, in order, the offsets of the journal's entries that may hold a term, or
@@ -66,11 +96,11 @@ func (l *Ledger) Find(t Term, later int) (offsets []int64, err error) {
 		}
 		return nil
 	}
-	var days []int64
-	l.locked(func(x *index) { days = slices.Clone(x.progress.Days) })
+	var runs [][2]int64
+	l.locked(func(x *index) { runs = append(slices.Clone(x.progress.Runs), [2]int64{int64(x.progress.Run.Serial)}) })
 	err = l.view(func(x *index) error {
-		for _, day := range days {
-			if err := x.scan(postingsKey(day, bucket, 0), postingsKey(day, bucket, 1<<63), collect); err != nil {
+		for _, run := range runs {
+			if err := x.scan(postingsKey(uint64(run[0]), bucket, 0), postingsKey(uint64(run[0]), bucket, 1<<63), collect); err != nil {
 				return err
 			}
 		}

@@ -19,8 +19,12 @@ func (x *index) prune(cutoff time.Time) error {
 	drop := func(lower, upper []byte) { _ = b.DeleteRange(lower, upper, nil) } // Only an indexed batch can fail.
 	drop([]byte{keyTick}, tickKey(before))
 	today := floor(before, daySeconds)
-	drop([]byte{keyPostings}, postingsKey(today, 0, 0))
-	x.progress.Days = slices.DeleteFunc(x.progress.Days, func(day int64) bool { return day < today })
+	x.progress.Runs = slices.DeleteFunc(x.progress.Runs, func(run [2]int64) bool {
+		if run[1] < before {
+			drop(postingsKey(uint64(run[0]), 0, 0), postingsKey(uint64(run[0])+1, 0, 0))
+		}
+		return run[1] < before
+	})
 	maps.DeleteFunc(x.changed, func(day, _ int64) bool { return day < today })
 	for hour, came := range x.progress.Hours {
 		// A clock that stands still would keep its hour for ever.

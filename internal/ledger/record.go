@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +39,6 @@ type recording struct {
 	// clocks are the agents as they were when the entry was written.
 	clocks agents
 	tick   Tick
-	lists  *postingLists
 }
 
 // record adds an entry to what is pending, and returns its traffic.
@@ -49,7 +49,7 @@ func (x *index) record(e *journal.Entry, reports []*envelope.Report, clocks agen
 	if time.Since(e.Time) > x.options.Retention {
 		return &rec.tick, nil
 	}
-	rec.lists = entryOf(p.postings, floor(e.Time.Unix(), daySeconds))
+	p.newest = max(p.newest, e.Time.Unix())
 	for _, h := range e.Heartbeats {
 		if a := clocks.hear(h, e.Time); a != nil {
 			x.agents.merge(a)
@@ -57,7 +57,7 @@ func (x *index) record(e *journal.Entry, reports []*envelope.Report, clocks agen
 		}
 	}
 	for _, rejection := range e.Rejections {
-		rec.lists.add(NameTerm(rejection.ID), e.Offset)
+		p.postings.add(NameTerm(rejection.ID), e.Offset)
 		reports = append(reports, &envelope.Report{Header: rejection.Header})
 	}
 	for _, r := range reports {
@@ -67,25 +67,18 @@ func (x *index) record(e *journal.Entry, reports []*envelope.Report, clocks agen
 		}
 	}
 	if len(reports) > 0 {
-		entryOf(p.ticks, floor(e.Time.Unix(), int64(TickLength/time.Second))).Add(&rec.tick)
+		at := floor(e.Time.Unix(), int64(TickLength/time.Second))
+		p.ticks[at] = cmp.Or(p.ticks[at], &Tick{})
+		p.ticks[at].Add(&rec.tick)
 	}
 	return &rec.tick, nil
-}
-
-func entryOf[T any](m map[int64]*T, key int64) *T {
-	if m[key] == nil {
-		m[key] = new(T)
-	}
-	return m[key]
 }
 
 func (rec *recording) report(r *envelope.Report) error {
 	at := observed(r)
 	for _, term := range [...]Term{NameTerm(r.UUID), NameTerm(r.FileName), SourceTerm(r.Source(), at)} {
-		rec.lists.add(term, rec.entry.Offset)
+		rec.pending.postings.add(term, rec.entry.Offset)
 	}
-	// What came down from another province has passed the national centre, and is not this one's to account for.
-	foreign := !rec.options.National && rec.entry.Kind == journal.Delivered && r.IngestTime != ""
 	reached, inTime := Arrived, ArrivedOnTime
 	switch rec.entry.Kind {
 	case journal.Delivered:
@@ -101,7 +94,7 @@ func (rec *recording) report(r *envelope.Report) error {
 		rec.tick.Quarantined++
 		reached, inTime = Quarantined, 0
 	}
-	if foreign {
+	if rec.entry.Fetched { // Another province accounts for it.
 		return nil
 	}
 	if inTime != 0 && r.Resend == "" {

@@ -111,14 +111,15 @@ func (x *index) enter(c *code, h *envelope.Header, slot int64, arrived bool) (in
 		}
 		x.pending.newSeries, s.First = x.pending.newSeries || s.First == 0, slot
 	}
-	if s != c.series[n] {
-		c.series[n], x.pending.series[seriesID{c, n}] = s, true
+	if old, id := c.series[n], (seriesID{c, n}); s != old {
+		old.LastDay = s.LastDay
+		c.series[n], x.pending.series[id] = s, x.pending.series[id] || s != old
 	}
 	return n, true
 }
 
 // Series returns the series of each code that has any. It gives the same slices, which
-// must not be changed, until a series changes.
+// must not be changed, until a series changes in more than LastDay.
 func (l *Ledger) Series() (all map[string][]Series) {
 	l.locked(func(x *index) {
 		all = map[string][]Series{}

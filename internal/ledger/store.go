@@ -27,7 +27,7 @@ const (
 const (
 	keyAgent    = 'a' // sender: an Agent
 	keyCells    = 'c' // code, 0, slot, chunk: a Cell for each of chunkCells series
-	keyPostings = 'f' // day, bucket, serial: where in the journal a term occurs
+	keyPostings = 'f' // run, bucket, serial: where in the journal a term occurs
 	keyIdentity = 'i' // observation time, identity: nothing; the one key that each report costs
 	keyProgress = 'p' // how much of the journal is indexed
 	keySeries   = 's' // code, 0, number: a Series
@@ -98,6 +98,11 @@ func (s *store) options(log zerolog.Logger) *pebble.Options {
 		},
 	}
 	o.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), BlockSize: 16 << 10}
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone }) // Nearly all is hashes.
+	// Each kind of key grows at its end. Kept in files apart, new files overlap few old ones, and little is rewritten.
+	o.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
+		return pebble.SpanPolicy{}, []byte{start[0] + 1}, nil
+	}
 	return o
 }
 

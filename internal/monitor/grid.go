@@ -34,15 +34,19 @@ func (t *Topic) Counts(q Query, by string) (Table, error) {
 			}
 			row.add(c)
 		})
-	case "station", "centre":
+	case "centre":
+		counts := make([]Counts, len(r.centres))
+		err = t.tally(r, q, func(_ *sheet, d *duty, c *Counts) { counts[d.group].add(c) })
+		for i, centre := range r.centres {
+			if counts[i] != (Counts{}) {
+				rows = append(rows, &Row{Key: centre, Counts: counts[i]})
+			}
+		}
+	case "station":
 		counts := make([]Counts, len(r.members))
 		err = t.tally(r, q, func(_ *sheet, d *duty, c *Counts) { counts[d.number].add(c) })
 		for i, m := range r.members {
-			switch {
-			case counts[i] == Counts{}:
-			case by == "centre":
-				group(m.centre).add(&counts[i])
-			default:
+			if counts[i] != (Counts{}) {
 				rows = append(rows, &Row{Key: m.id, Name: m.name, Centre: m.centre, Counts: counts[i]})
 			}
 		}

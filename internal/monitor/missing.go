@@ -94,36 +94,22 @@ func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, 
 	return blames
 }
 
-// heardCentres returns, in the national tier, the times for which each centre sent anything. One station alone says nothing of its uplink.
-func (t *Topic) heardCentres(s *sheet) func(centre string) uint64 {
-	type sign struct {
-		stations int
-		times    uint64
+// heardCentres returns, by centre, the times for which its uplink is known to have worked. Only the
+// national tier can doubt that, and not for a centre with one station.
+func (t *Topic) heardCentres(r *roster, s *sheet) []uint64 {
+	heard, stations := make([]uint64, len(r.centres)), make([]int, len(r.centres))
+	for i := 0; t.Ledger.National && i < len(s.duties); i++ {
+		d := &s.duties[i]
+		if stations[d.group]++; heard[d.group] != s.all {
+			heard[d.group] |= s.outcome(d).local
+		}
 	}
-	var signs map[string]*sign
-	return func(centre string) uint64 {
-		if !t.Ledger.National {
-			return s.all
+	for i, centre := range r.centres {
+		if stations[i] <= 1 || centre == "" {
+			heard[i] = s.all
 		}
-		if signs == nil {
-			signs = map[string]*sign{}
-			for i := range s.duties {
-				d := &s.duties[i]
-				one := signs[d.centre]
-				if one == nil {
-					one = &sign{}
-					signs[d.centre] = one
-				}
-				if one.stations++; one.times != s.all {
-					one.times |= s.outcome(d).local
-				}
-			}
-		}
-		if signs[centre].stations == 1 || centre == "" {
-			return s.all
-		}
-		return signs[centre].times
 	}
+	return heard
 }
 
 // Missing returns what is missing, and why.
@@ -133,13 +119,16 @@ func (t *Topic) Missing(q Query) (Missing, error) {
 	debtors := make([]*Debtor, len(r.members))
 	kept := map[*owed]int{}
 	err := t.sheets(r, q, func(s *sheet, duties []*duty) {
-		heard, enough, before := t.heardCentres(s), kept[s.owed] >= q.Offset+q.Limit, len(result.Reports)
+		heard, enough, before := t.heardCentres(r, s), kept[s.owed] >= q.Offset+q.Limit, len(result.Reports)
 		for _, d := range duties {
+			if s.flawless(d) {
+				continue
+			}
 			o := s.outcome(d)
 			if o.owed&s.due&^o.arrived == 0 {
 				continue
 			}
-			for _, b := range t.blames(s, &o, t.Ledger.Agent(d.sender), heard(d.centre), now) {
+			for _, b := range t.blames(s, &o, t.Ledger.Agent(d.sender), heard[d.group], now) {
 				if b.times == 0 {
 					continue
 				}

@@ -99,8 +99,6 @@ func (g Gap) key() slotKey { return slotKey{g.Station, g.Code, g.Time.Unix()} }
 func (s *selection) takes(r *envelope.Report, arrived time.Time) bool {
 	observed, _ := envelope.ParseTime(r.OTime) // None is in no period.
 	switch {
-	case s.Upstream && r.IngestTime != "": // It came down from another province.
-		return false
 	case len(s.Stations) > 0 && !slices.Contains(s.Stations, r.Source()), len(s.Codes) > 0 && !slices.Contains(s.Codes, r.Code):
 		return false
 	case slices.ContainsFunc(s.filters, func(f *match.Filter) bool { return !f.Matches(r, s.topic.Roll.Lookup) }):
@@ -122,7 +120,7 @@ func (s *selection) takes(r *envelope.Report, arrived time.Time) bool {
 
 // pick unpacks an entry's bodies only if it takes a report.
 func (s *selection) pick(e *journal.Entry) (picked []*envelope.Report, err error) {
-	if e.Kind != journal.Delivered {
+	if e.Kind != journal.Delivered || e.Fetched && s.Upstream {
 		return nil, nil
 	}
 	headers, _, err := e.Headers()

@@ -26,6 +26,7 @@ type roster struct {
 	series map[string][]ledger.Series
 
 	members []*member // by identifier
+	centres []string  // in order
 	byID    map[string]*member
 	codes   map[string]*owed
 	// unlisted counts the stations that report but are not in the list.
@@ -35,7 +36,7 @@ type roster struct {
 // A member is a station, or a sender of files that cover many.
 type member struct {
 	id, name, centre string
-	number           int // in the roster
+	number           int // its place in the roster's members
 	listed           *stations.Station
 	measurable       bool
 }
@@ -54,16 +55,18 @@ type owed struct {
 // A duty is one member's owing of one code.
 type duty struct {
 	*member
-	sender string
-	series int // -1 if never heard
-	// It owes from from up to to; if patchy is set, only where one of periods holds and no excuse does.
+	// number is the member's, copied to spare counting a fetch, and group is its centre's place in the roster's centres.
+	number, group int
+	sender        string
+	series        int // -1 if never heard
+	// It owes from from up to to or, if patchy is set, where one of periods holds and no excuse does.
 	from, to int64
 	patchy   bool
 	periods  []when.Span
 }
 
 func (d *duty) owes(slot int64) bool {
-	if slot < d.from || slot >= d.to || !d.patchy {
+	if !d.patchy {
 		return d.from <= slot && slot < d.to
 	}
 	holds := func(s when.Span) bool { return s.Holds(time.Unix(slot, 0)) }
@@ -97,8 +100,19 @@ func (t *Topic) newRoster(list *stations.List, series map[string][]ledger.Series
 	heard := t.addHeard(r)
 	t.addUnheard(r, heard)
 	slices.SortFunc(r.members, func(a, b *member) int { return strings.Compare(a.id, b.id) })
+	centres := map[string]bool{}
 	for i, m := range r.members {
 		m.number, m.centre = i, cmp.Or(m.centre, t.Centre)
+		centres[m.centre] = true
+	}
+	r.centres = slices.Sorted(maps.Keys(centres))
+	for _, o := range r.codes {
+		for i := range o.duties {
+			d := &o.duties[i]
+			d.number = d.member.number
+			d.group, _ = slices.BinarySearch(r.centres, d.centre)
+		}
+		slices.SortFunc(o.duties, func(a, b duty) int { return a.number - b.number }) // Counting then runs through memory in order.
 	}
 	return r
 }
@@ -115,6 +129,7 @@ func (t *Topic) addHeard(r *roster) (heard [][]string) {
 	unlisted := map[string]bool{}
 	for _, code := range slices.Sorted(maps.Keys(r.series)) {
 		o := r.codes[code]
+		o.duties = make([]duty, 0, o.series)
 		for n, s := range r.series[code] {
 			m := r.byID[s.Source]
 			switch {
@@ -175,19 +190,20 @@ func (t *Topic) addUnheard(r *roster, heard [][]string) {
 
 // addListed adds a duty for the periods that the list gives, if it gives any.
 func (t *Topic) addListed(o *owed, d duty) {
+	var periods []when.Span
 	for _, listed := range d.listed.Duties {
 		if (listed.Code == o.Code || listed.Code == "") && (listed.Topic == "" || strings.EqualFold(listed.Topic, t.Names.Topic)) {
-			d.periods = append(d.periods, listed.During)
+			periods = append(periods, listed.During)
 		}
 	}
-	if len(d.periods) == 0 || d.listed.Via != "" {
+	if len(periods) == 0 || d.listed.Via != "" {
 		return
 	}
-	d.from, d.to, d.patchy = math.MinInt64, math.MaxInt64, len(d.periods) > 1 || len(d.listed.Excused) > 0
-	if only := d.periods[0]; !d.patchy {
-		if d.from, d.periods = only.Start.Unix(), nil; !only.End.IsZero() {
-			d.to = only.End.Unix()
-		}
+	d.from, d.to, d.patchy = math.MinInt64, math.MaxInt64, len(periods) > 1 || len(d.listed.Excused) > 0
+	if only := periods[0]; d.patchy {
+		d.periods = slices.Clone(periods)
+	} else if d.from = only.Start.Unix(); !only.End.IsZero() {
+		d.to = only.End.Unix()
 	}
 	o.duties, d.measurable = append(o.duties, d), true
 }

@@ -42,6 +42,13 @@ func (s *sheet) upTo(t int64) uint64 {
 	return s.all & (1<<min((t-s.first)/s.every+1, 63) - 1)
 }
 
+func (s *sheet) owesAll(d *duty) bool { return !d.patchy && d.from <= s.hour && d.to >= s.hour+hour }
+
+// flawless is the usual case, which needs no counting.
+func (s *sheet) flawless(d *duty) bool {
+	return d.series >= 0 && s.perfect[d.series] == s.all && s.owesAll(d)
+}
+
 func (s *sheet) outcome(d *duty) (o outcome) {
 	if d.series >= 0 {
 		if s.touched[d.series] {
@@ -50,7 +57,7 @@ func (s *sheet) outcome(d *duty) (o outcome) {
 		p := s.perfect[d.series]
 		o.arrived, o.onTime, o.local, o.localOnTime = o.arrived|p, o.onTime|p, o.local|p, o.localOnTime|p
 	}
-	if !d.patchy && d.from <= s.hour && d.to >= s.hour+hour {
+	if s.owesAll(d) {
 		o.owed = s.all
 		return o
 	}
@@ -131,7 +138,7 @@ func (t *Topic) sheets(r *roster, q Query, visit func(s *sheet, duties []*duty))
 	}
 	now, state := time.Now().Unix(), t.Ledger.State()
 	for _, o := range r.codes {
-		var duties []*duty
+		duties := make([]*duty, 0, len(o.duties))
 		for i := range o.duties {
 			if d := &o.duties[i]; (q.Code == "" || q.Code == o.Code) && q.selects(d.id, d.name, d.centre) {
 				duties = append(duties, d)
@@ -167,10 +174,13 @@ func (t *Topic) sheets(r *roster, q Query, visit func(s *sheet, duties []*duty))
 
 // tally shows visit the counts of each selected duty in each hour.
 func (t *Topic) tally(r *roster, q Query, visit func(s *sheet, d *duty, c *Counts)) error {
-	var c Counts
+	var c, flawless Counts
 	return t.sheets(r, q, func(s *sheet, duties []*duty) {
+		s.count(&outcome{owed: s.all, arrived: s.all, onTime: s.all, local: s.all, localOnTime: s.all}, &flawless)
 		for _, d := range duties {
-			if o := s.outcome(d); o.owed != 0 {
+			if s.flawless(d) {
+				visit(s, d, &flawless)
+			} else if o := s.outcome(d); o.owed != 0 {
 				s.count(&o, &c)
 				visit(s, d, &c)
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/metrelay/metrelay/internal/stations"
@@ -48,7 +49,7 @@ func (t *Topic) Station(q Query) (Station, error) {
 		d := duties[0]
 		whole, agent := s.outcome(d), t.Ledger.Agent(d.sender)
 		result.Agent = cmp.Or(result.Agent, t.describe(agent, now))
-		heard := t.heardCentres(s)
+		heard := sync.OnceValue(func() uint64 { return t.heardCentres(r, s)[d.group] })
 		for times := whole.owed; times != 0; times &= times - 1 {
 			o, slot := whole, s.slot(bits.TrailingZeros64(times))
 			if o.owed = times & -times; o.repeats > 0 {
@@ -63,7 +64,7 @@ func (t *Topic) Station(q Query) (Station, error) {
 				Local: c.Local > 0, Corrected: c.Corrected > 0, Repeated: int(c.Repeated),
 			}
 			if c.Missing > 0 {
-				blames := t.blames(s, &o, agent, heard(d.centre), now)
+				blames := t.blames(s, &o, agent, heard(), now)
 				one.Cause = blames[slices.IndexFunc(blames[:], func(b blame) bool { return b.times != 0 })].cause
 			}
 			result.Observations = append(result.Observations, one)

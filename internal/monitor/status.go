@@ -100,17 +100,13 @@ type Choices struct {
 
 // Choices returns the codes that are owed, and the centres that owe them.
 func (t *Topic) Choices() Choices {
-	r, choices, centres := t.roster(), Choices{Codes: []Code{}}, map[string]bool{}
+	r, choices := t.roster(), Choices{Codes: []Code{}}
 	for _, code := range slices.Sorted(maps.Keys(r.codes)) {
 		if o := r.codes[code]; len(o.duties) > 0 {
 			choices.Codes = append(choices.Codes, Code{code, o.Title, o.TitleZH, o.Every.Seconds(), o.Deadline.Seconds()})
 		}
 	}
-	for _, m := range r.members {
-		centres[m.centre] = true
-	}
-	delete(centres, "")
-	choices.Centres = append([]string{}, slices.Sorted(maps.Keys(centres))...)
+	choices.Centres = slices.DeleteFunc(append([]string{}, r.centres...), func(centre string) bool { return centre == "" })
 	return choices
 }
 
