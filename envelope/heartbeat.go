@@ -55,6 +55,9 @@ func HeartbeatFromDelivery(d *amqp.Delivery) (*Heartbeat, error) {
 	if err := json.Unmarshal(d.Body, &h); err != nil {
 		return nil, fmt.Errorf("the heartbeat is damaged: %w", err)
 	}
+	if _, err := json.Marshal(h); err != nil { // Some times can be read but not written.
+		return nil, fmt.Errorf("the heartbeat is damaged: %w", err)
+	}
 	if h.Format != heartbeatFormat {
 		return nil, fmt.Errorf("the heartbeat has format %d, and this version reads format %d", h.Format, heartbeatFormat)
 	}

@@ -3,6 +3,7 @@ package envelope
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -40,14 +41,29 @@ func (r *Report) Validate() error {
 	if err := r.validateHeader(); err != nil {
 		return err
 	}
-	if p := r.Properties; p != nil {
-		for _, value := range [...]string{p.ContentType, p.ContentEncoding, p.CorrelationID, p.ReplyTo, p.Expiration, p.Type, p.AppID} {
-			if len(value) > MaxName {
-				return fmt.Errorf("the property %.20q... is too long: %d bytes, over the limit of %d", value, len(value), MaxName)
-			}
-		}
+	if err := r.Properties.validate(); err != nil {
+		return err
 	}
 	return validateExtra(r.Extra)
+}
+
+// validate refuses what would make a broker close the channel.
+func (p *Properties) validate() error {
+	if p == nil {
+		return nil
+	}
+	for _, value := range [...]string{p.ContentType, p.ContentEncoding, p.CorrelationID, p.ReplyTo, p.Expiration, p.Type, p.AppID} {
+		if len(value) > MaxName {
+			return fmt.Errorf("the property %.20q... is too long: %d bytes, over the limit of %d", value, len(value), MaxName)
+		}
+	}
+	if _, err := strconv.ParseUint(p.Expiration, 10, 32); p.Expiration != "" && err != nil {
+		return fmt.Errorf("the property expiration is %q, not a number of milliseconds below 2^32", p.Expiration)
+	}
+	if p.ReplyTo == "amq.rabbitmq.reply-to" {
+		return errors.New("the property reply_to names a queue that only its own channel has")
+	}
+	return nil
 }
 
 func (h *Header) validateHeader() error {
@@ -99,6 +115,11 @@ func notAlphanumeric(c rune) bool {
 func validateExtra(extra amqp.Table) error {
 	if len(extra) == 0 {
 		return nil
+	}
+	for name := range extra {
+		if IsBrokerHeader(name) || name == formHeader || new(Header).Field(name) != nil {
+			return fmt.Errorf("the header name %.40q is reserved", name)
+		}
 	}
 	var m measure
 	m.add(extra, 0)

@@ -82,6 +82,7 @@ func TestMalformedMessagesNameTheirCause(t *testing.T) {
 		"name is too long":        func(d *amqp.Delivery) { d.Headers[strings.Repeat("x", MaxName+1)] = "" },
 		"headers are too long":    func(d *amqp.Delivery) { d.Headers["Note"] = strings.Repeat("x", MaxExtra) },
 		"nested":                  func(d *amqp.Delivery) { d.Headers["Note"] = deep },
+		"expiration":              func(d *amqp.Delivery) { d.Expiration = "soon" },
 		"CCCC is missing":         func(d *amqp.Delivery) { delete(d.Headers, "CCCC") },
 		"not a data code":         func(d *amqp.Delivery) { d.Headers["TYPE"] = "A.0001.#" },
 		"OTime":                   func(d *amqp.Delivery) { d.Headers["OTime"] = "20271302080000" },

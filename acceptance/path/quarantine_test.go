@@ -39,6 +39,8 @@ func TestWhatIsMalformedIsKeptWholeAndHoldsUpNothing(t *testing.T) {
 	damaged, swollen := slices.Clone(good), []*envelope.Report{source(1), source(2)}
 	damaged[len(damaged)/2] ^= 1
 	swollen[0].Body = make([]byte, 2*bundle.MaxSize)
+	steering := source(9)
+	steering.Extra = amqp.Table{"CC": "no list"}
 
 	cases := []struct {
 		reason, exchange, key string
@@ -46,12 +48,18 @@ func TestWhatIsMalformedIsKeptWholeAndHoldsUpNothing(t *testing.T) {
 	}{
 		{"wrong digest", lab.Exchange, "R.x", spoilt(3, func(m *amqp.Publishing) { m.Body = []byte("changed") })},
 		{"body is empty", lab.Exchange, "R.x", spoilt(4, func(m *amqp.Publishing) { m.Body = nil })},
-		{"headers are too long", lab.Exchange, "R.x", spoilt(5, func(m *amqp.Publishing) { m.Headers["Note"] = strings.Repeat("x", 100_000) })},
+		{"over the limit of 16384", lab.Exchange, "R.x", spoilt(5, func(m *amqp.Publishing) { m.Headers["Note"] = strings.Repeat("x", 100_000) })},
 		{"TYPE is missing", lab.Exchange, "R.x", amqp.Publishing{Body: []byte("garbage"), Expiration: "600000"}},
-		{"heartbeat is damaged", lab.Exchange, "H.x", amqp.Publishing{Body: []byte("{")}},
+		{"nested too deep", lab.Exchange, "R.x", spoilt(8, func(m *amqp.Publishing) {
+			for range 40 {
+				m.Headers = amqp.Table{"in": m.Headers}
+			}
+		})},
+		{"heartbeat is damaged", lab.Exchange, "H.x", amqp.Publishing{Body: []byte(`{"format":1,"sender":"x","clock":"2027-01-02T10:00:00+24:00"}`)}},
 		{"no queue was bound", lab.Exchange, "stray", amqp.Publishing{Body: []byte("stray")}},
 		{"checksum is wrong", "X.OBS.BUNDLES", "B.BEFZ", bundle.Publishing(damaged)},
 		{"past its limit", "X.OBS.BUNDLES", "B.BEFZ", bundle.Publishing(bundle.Pack(lab.Centre, swollen, bundle.ForLink))},
+		{"is reserved", "X.OBS.BUNDLES", "B.BEFZ", bundle.Publishing(bundle.Pack(lab.Centre, []*envelope.Report{steering}, bundle.ForLink))},
 		{"claims the centre", "X.OBS.BUNDLES", "B.BEHZ", bundle.Publishing(good)},
 	}
 	for _, c := range cases {

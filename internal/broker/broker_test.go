@@ -201,3 +201,26 @@ func TestRetryNeverGivesUpUnlessStopped(t *testing.T) {
 		}
 	})
 }
+
+func TestHeadersThatTheLibraryCannotReadDoNotKillTheConsumer(t *testing.T) {
+	t.Parallel()
+	labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {
+		declare(t, vhost, "q", amqp.Table{"x-queue-type": "quorum"})
+		e := endpoint(t, vhost.AMQP)
+		deep := amqp.Table{}
+		for range 40 {
+			deep = amqp.Table{"in": deep}
+		}
+		all := []amqp.Table{deep, {"many": make([]any, 9000)}, {"long": strings.Repeat("x", 131_000)}, {"plain": []any{"a", int32(1), amqp.Table{"b": 0.5}}}}
+		for _, headers := range all {
+			labtest.Must(t, e.Send(t.Context(), broker.Message{Key: "q", Publishing: amqp.Publishing{ContentType: "a", Headers: headers, AppId: "b", Body: []byte("body")}}))
+		}
+		c, err := e.Consume(t.Context(), broker.Subscription{Queue: "q", Prefetch: 10})
+		labtest.Must(t, err)
+		for i, d := range take(t, c, len(all)) {
+			if _, wrapped := d.Headers[broker.UnreadableHeader]; wrapped != (i < 3) || d.ContentType+d.AppId+string(d.Body) != "abbody" {
+				t.Errorf("message %d: wrapped %t, with the body %q", i, wrapped, d.Body)
+			}
+		}
+	})
+}

@@ -21,7 +21,7 @@ type Subscription struct {
 	Queue string
 	// Prefetch limits the messages held.
 	Prefetch int
-	// MaxBytes limits their bodies, give or take one; the default is 16 MiB.
+	// MaxBytes limits their bytes, give or take one; the default is 16 MiB.
 	MaxBytes int
 	// Tag starts the consumer tag; the default is TagPrefix.
 	Tag  string
@@ -80,7 +80,7 @@ func (c *Conn) Consume(s Subscription) (*Consumer, error) {
 // receive empties the library's buffer, which has no bound, so that the budget sees all that is held.
 func (c *Consumer) receive(queue string, deliveries <-chan amqp.Delivery, closes <-chan *amqp.Error) {
 	for d := range deliveries {
-		c.budget.add(len(d.Body))
+		c.budget.charge(&d)
 		select {
 		case c.arrived <- &d:
 		case <-c.Done():
@@ -121,8 +121,8 @@ func (c *Consumer) Ack(deliveries ...*amqp.Delivery) error {
 	defer c.mu.Unlock()
 	for _, d := range deliveries {
 		c.ahead[d.DeliveryTag] = true
-		c.budget.add(-len(d.Body))
 	}
+	c.budget.release(deliveries)
 	for c.ahead[c.acked+1] {
 		c.acked++
 		delete(c.ahead, c.acked)

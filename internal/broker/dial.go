@@ -89,20 +89,29 @@ func (e Endpoint) dial(ctx context.Context, u *url.URL) (*Conn, error) {
 	sock := &socket{life: life, silence: 2*heartbeat + time.Second, limit: e.Limit}
 	abort := func() bool { return false }
 	config := amqp.Config{
-		Heartbeat:       heartbeat,
-		TLSClientConfig: e.TLS.Clone(), // The library writes the server's name into it.
-		Properties:      amqp.Table{"product": "metrelay", "connection_name": cmp.Or(e.Name, "metrelay")},
+		Heartbeat:  heartbeat,
+		Properties: amqp.Table{"product": "metrelay", "connection_name": cmp.Or(e.Name, "metrelay")},
 		Dial: func(network, address string) (net.Conn, error) {
 			tcp, err := (&net.Dialer{Timeout: sock.silence}).DialContext(life, network, address)
 			if err != nil {
 				return nil, err
 			}
-			sock.attach(tcp)
+			sock.Conn = tcp
 			abort = context.AfterFunc(life, func() { _ = tcp.Close() })
-			return sock, nil
+			if u.Scheme == "amqp" {
+				return newScreen(sock), nil
+			}
+			config := cmp.Or(e.TLS, &tls.Config{MinVersion: tls.VersionTLS12}).Clone()
+			config.ServerName = u.Hostname()
+			secure := tls.Client(sock, config)
+			return newScreen(secure), secure.Handshake()
 		},
 	}
-	connection, err := amqp.DialConfig(u.String(), config)
+	plain := *u // TLS is made above, since the screen must stand between it and the library.
+	if u.Scheme == "amqps" {
+		plain.Scheme, plain.Host = "amqp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "5671"))
+	}
+	connection, err := amqp.DialConfig(plain.String(), config)
 	if err != nil {
 		end(err)
 		return nil, explainDial(u, err)
@@ -116,7 +125,7 @@ func explainDial(u *url.URL, err error) error {
 	case errors.Is(err, amqp.ErrCredentials): // Also what a link that drops mid-handshake gives, so never final.
 		return fmt.Errorf("the broker at %s refused the login of %q; check the user name and password: %w", u.Host, u.User.Username(), err)
 	case errors.Is(err, amqp.ErrVhost):
-		return fmt.Errorf("the broker at %s does not let %q into the virtual host in its address: %w", u.Host, u.User.Username(), err)
+		return fmt.Errorf("the broker at %s did not let %q into the virtual host in its address, or the link failed just then: %w", u.Host, u.User.Username(), err)
 	default:
 		return fmt.Errorf("cannot reach the broker at %s: %w", u.Host, err)
 	}

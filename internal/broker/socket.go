@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bufio"
 	"context"
 	"net"
 	"sync"
@@ -27,26 +26,15 @@ type socket struct {
 	// slowed counts the pieces that passed the limit or pacer: progress, though no confirm shows it.
 	slowed atomic.Int64
 
-	in *bufio.Reader
-
 	mu     sync.Mutex
 	corks  int
 	corked []byte
 }
 
-func (s *socket) attach(tcp net.Conn) {
-	s.Conn, s.in = tcp, bufio.NewReaderSize(readerFunc(s.receive), 16<<10)
-}
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
-
 func (s *socket) SetDeadline(time.Time) error     { return nil }
 func (s *socket) SetReadDeadline(time.Time) error { return nil }
-func (s *socket) Read(p []byte) (int, error)      { return s.in.Read(p) }
 
-func (s *socket) receive(p []byte) (int, error) {
+func (s *socket) Read(p []byte) (int, error) {
 	if b := s.budget.Load(); b != nil {
 		b.waitForRoom(s.life)
 	}

@@ -128,8 +128,9 @@ func (a *admission) admit(d *amqp.Delivery) error {
 		if err != nil {
 			return a.reject(q.Reject(d, err))
 		}
+		err = a.makeRoom(len(d.Body))
 		a.batch.heartbeats = append(a.batch.heartbeats, heartbeat)
-		return nil
+		return err
 	case bundle.IsKey(d.RoutingKey):
 		b, err := a.gate.Bundle(d)
 		if err != nil {
@@ -153,6 +154,9 @@ func (a *admission) admit(d *amqp.Delivery) error {
 		}
 		if _, ours := d.Headers[broker.CopyHeader]; ours {
 			return a.add(r, echoed)
+		}
+		if d.Exchange == "" { // It was quarantined out of a bundle, and is being retried.
+			return a.add(r, bundled)
 		}
 		return a.add(r, single)
 	}

@@ -48,10 +48,7 @@ func (b *batch) entries() (entries []*journal.Entry) {
 		heard.Heartbeats = b.heartbeats
 		entries = append(entries, heard)
 	}
-	if len(b.rejections) > 0 {
-		entries = append(entries, journal.NewRejections(b.rejections))
-	}
-	return entries
+	return append(entries, journal.NewRejections(b.rejections)...)
 }
 
 // acknowledge lets go of each batch once the journal has it.

@@ -1,11 +1,13 @@
 package intake
 
 import (
+	"errors"
 	"fmt"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/bundle"
 	"github.com/metrelay/metrelay/internal/catalog"
 	"github.com/metrelay/metrelay/internal/identify"
@@ -20,6 +22,9 @@ type Gate struct {
 
 // Report reads a message that holds one report.
 func (g Gate) Report(d *amqp.Delivery) (*envelope.Report, error) {
+	if _, ok := d.Headers[broker.UnreadableHeader]; ok {
+		return nil, errors.New("the headers are too long, or nested too deep, to be read")
+	}
 	r, err := envelope.FromDelivery(d)
 	if err != nil {
 		return nil, err

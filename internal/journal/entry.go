@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -96,11 +97,13 @@ func NewEntry(kind Kind, reports ...*envelope.Report) *Entry {
 	return e
 }
 
-// NewRejections returns a Quarantined entry.
-func NewRejections(rejections []Rejection) *Entry {
-	e := NewEntry(Quarantined)
-	e.Rejections = rejections
-	return e
+// NewRejections returns Quarantined entries, each of a size that the broker takes.
+func NewRejections(rejections []Rejection) (entries []*Entry) {
+	for some := range slices.Chunk(rejections, 200) {
+		e := NewEntry(Quarantined)
+		e.Rejections, entries = some, append(entries, e)
+	}
+	return entries
 }
 
 // Reports returns the reports of a Delivered entry, and none for another kind.

@@ -23,11 +23,7 @@ const (
 	keyHeader      = "x-metrelay-key"
 )
 
-const (
-	maxReason = 500
-	// roomyHeaders is the most that a message's headers may take and still leave room in their frame for ours.
-	roomyHeaders = 120 << 10
-)
+const maxReason = 500
 
 // A Quarantine takes the messages that a server rejects from one queue.
 type Quarantine struct {
@@ -39,11 +35,9 @@ type Quarantine struct {
 func (q Quarantine) Reject(d *amqp.Delivery, reason error) (broker.Message, journal.Rejection) {
 	rejection := journal.Rejection{ID: uuid.NewString(), Reason: clip(reason.Error(), maxReason), Key: d.RoutingKey, Header: headerOf(d)}
 	msg := broker.Message{Key: q.Queue, Publishing: copyOf(d)}
-	if envelope.HeaderBytes(msg.Headers) < roomyHeaders {
-		msg.Headers[idHeader], msg.Headers[reasonHeader] = rejection.ID, rejection.Reason
-		msg.Headers[timeHeader], msg.Headers[queueHeader] = time.Now().UTC().Format(time.RFC3339), q.From
-		msg.Headers[exchangeHeader], msg.Headers[keyHeader] = d.Exchange, d.RoutingKey
-	}
+	msg.Headers[idHeader], msg.Headers[reasonHeader] = rejection.ID, rejection.Reason
+	msg.Headers[timeHeader], msg.Headers[queueHeader] = time.Now().UTC().Format(time.RFC3339), q.From
+	msg.Headers[exchangeHeader], msg.Headers[keyHeader] = d.Exchange, d.RoutingKey
 	return msg, rejection
 }
 
@@ -80,13 +74,16 @@ func copyOf(d *amqp.Delivery) amqp.Publishing {
 
 // headerOf reads what it can from a message that may be malformed.
 func headerOf(d *amqp.Delivery) (h envelope.Header) {
-	if r, err := envelope.FromDelivery(d); err == nil {
-		return r.Header
-	}
 	for name, value := range d.Headers {
 		if text, ok := value.(string); ok && h.Field(name) != nil {
-			*h.Field(name) = clip(text, envelope.MaxName)
+			*h.Field(name) = text
 		}
+	}
+	if r, err := envelope.FromDelivery(d); err == nil {
+		h = r.Header
+	}
+	for _, field := range h.Fields() {
+		*field = clip(*field, envelope.MaxName)
 	}
 	return h
 }

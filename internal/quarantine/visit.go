@@ -93,17 +93,12 @@ func (q Quarantine) itemOf(d *amqp.Delivery) *Item {
 	if uuid.Validate(item.ID) != nil { // The ID names a file in an export.
 		item.ID = uuid.NewSHA1(uuid.NameSpaceOID, append([]byte(d.RoutingKey+d.MessageId), d.Body...)).String()
 		item.Reason = fmt.Sprintf("no queue was bound to %s for the key %s", d.Exchange, d.RoutingKey)
-		if d.Exchange == "" {
-			item.Reason = "its headers fill a whole frame"
-		}
 	}
 	return item
 }
 
 func (i *Item) retry() broker.Message {
 	msg := broker.Message{Key: i.Queue, Publishing: i.Message}
-	if envelope.HeaderBytes(msg.Headers) < roomyHeaders {
-		msg.Headers[exchangeHeader], msg.Headers[keyHeader] = i.Exchange, i.Key
-	}
+	msg.Headers[exchangeHeader], msg.Headers[keyHeader] = i.Exchange, i.Key
 	return msg
 }

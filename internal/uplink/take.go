@@ -53,12 +53,7 @@ func (s *session) take(ctx context.Context, waiting int) error {
 			to.add(more)
 		}
 		s.moveOverflow()
-		if err := s.reject(rejects); err != nil {
-			return err
-		}
-		if err := s.consumer.Ack(rejected...); err != nil {
-			return err
-		}
+		s.rejectAside(rejects, func() error { return s.consumer.Ack(rejected...) })
 	}
 }
 
@@ -89,6 +84,19 @@ func (r *rejects) add(msg broker.Message, rejection journal.Rejection) {
 	r.msgs, r.rejections = append(r.msgs, msg), append(r.rejections, rejection)
 }
 
+// rejectAside holds nothing up while the province's broker has an alarm, and takes no publish.
+func (s *session) rejectAside(r rejects, release func() error) {
+	if len(r.msgs) == 0 {
+		return
+	}
+	s.Go(func() error {
+		if err := s.reject(r); err != nil {
+			return err
+		}
+		return release()
+	})
+}
+
 // reject returns once the quarantine queue holds the messages.
 func (s *session) reject(r rejects) error {
 	if len(r.msgs) == 0 {
@@ -100,6 +108,6 @@ func (s *session) reject(r rejects) error {
 	for _, rejection := range r.rejections {
 		s.Log.Warn().Str("id", rejection.ID).Str("key", rejection.Key).Msgf("quarantined: %s", rejection.Reason)
 	}
-	s.note(journal.NewRejections(r.rejections))
+	s.note(journal.NewRejections(r.rejections)...)
 	return nil
 }

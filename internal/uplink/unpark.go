@@ -39,9 +39,7 @@ func (s *session) unpark(ch *amqp.Channel, queues ...*parking) (load, error) {
 			p.mayHold.Store(true)
 			b, err := bundle.Unpack(d.Body)
 			if err != nil {
-				if err := s.rejectParked(p, &d, err); err != nil {
-					return l, err
-				}
+				s.rejectParked(p, &d, err)
 				continue
 			}
 			for _, r := range b.Reports {
@@ -64,13 +62,10 @@ func (s *session) unpark(ch *amqp.Channel, queues ...*parking) (load, error) {
 	return l, nil
 }
 
-func (s *session) rejectParked(p *parking, d *amqp.Delivery, reason error) error {
+func (s *session) rejectParked(p *parking, d *amqp.Delivery, reason error) {
 	q := s.quarantine
 	q.From = p.queue
 	var r rejects
 	r.add(q.Reject(d, reason))
-	if err := s.reject(r); err != nil {
-		return err
-	}
-	return d.Ack(false)
+	s.rejectAside(r, func() error { return d.Ack(false) })
 }
