@@ -79,6 +79,7 @@ func TestPage(t *testing.T) {
 
 	for route, text := range map[string]string{
 		"/missing?from=" + date: "Agent has a backlog", "/map": "8 stations", "/agents": "v1.0.0", "/queues": "Q.OBS.TO.BABJ To go up",
+		"/subscriptions":           "Published in the last hour",
 		"/rates?month=" + date[:7]: "arrival 94.17% · on time 93.12%",
 	} {
 		b.visit(route)

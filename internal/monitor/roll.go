@@ -52,10 +52,7 @@ func (r *Roll) List() *stations.List { return r.list.Load() }
 
 // Lookup gives filters a station's attribute.
 func (r *Roll) Lookup(station, attribute string) string {
-	if value, ok := r.List().Find(station).Value(attribute); ok {
-		return value
-	}
-	return ""
+	return r.List().Attribute(station, attribute)
 }
 
 // Watch reads the file again once it has changed and come to rest, until ctx ends. A list with a mistake leaves the last good one in force.

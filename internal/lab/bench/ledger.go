@@ -122,7 +122,8 @@ func (h history) index(ctx context.Context, r *Rig, seed uint64) ([]Figure, erro
 	}
 	figures := []Figure{{"reports/s", float64(h.count) / time.Since(began).Seconds()}}
 	if counts, _, err := timeQuery(s, "traffic?from=14d"); err != nil || !strings.Contains(counts, fmt.Sprintf(`"delivered":%d,`, h.count)) {
-		return nil, errors.Join(err, fmt.Errorf("the ledger does not count %d reports: %.200s", h.count, counts))
+		status, _, _ := timeQuery(s, "status")
+		return nil, errors.Join(err, fmt.Errorf("the ledger does not count %d reports: %.200s\n%.800s", h.count, counts, status))
 	}
 	var slowest time.Duration
 	for _, query := range [][2]string{
