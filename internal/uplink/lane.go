@@ -17,6 +17,9 @@ const (
 	inFlight      = 8
 	inFlightBytes = 8 << 20
 	plainWindow   = 2000
+	// After a note of few reports, the next waits a moment to gather more. That delays only their acks.
+	fewNoted  = 100
+	noteEvery = 50 * time.Millisecond
 	// lookEvery finds bundles that came to a parking queue by another way, as from a server that died.
 	lookEvery = 2 * time.Second
 )
@@ -90,7 +93,7 @@ func (l *lane) start(near *broker.Conn, far broker.Endpoint, urgent *broker.Conn
 		return err
 	}
 	l.room = semaphore.NewWeighted(inFlightBytes)
-	sent, confirmed := make(chan *load, inFlight-2), make(chan *load, inFlight)
+	sent, confirmed := make(chan *load, inFlight-2), make(chan *load, 4*inFlight)
 	l.link.Go(func() error { return l.awaitConfirms(publisher, sent, confirmed) })
 	l.link.Go(func() error { return l.letGo(confirmed) })
 	return l.send(parking, publisher, sent)
@@ -180,6 +183,9 @@ func (l *lane) letGo(confirmed <-chan *load) error {
 				l.link.Fail(err)
 			}
 			l.room.Release(done.weight)
+		}
+		if len(reports) < fewNoted && first.weight < envelope.LargeBody {
+			broker.Sleep(l.link.Taking, noteEvery)
 		}
 	}
 	return nil
