@@ -12,6 +12,8 @@ import (
 )
 
 // The coders hold megabytes of tables, so all bundles share them. They are safe for concurrent use.
+//
+//nolint:gochecknoglobals // They keep nothing from one call to the next.
 var (
 	quickEncoder  = sync.OnceValue(func() *zstd.Encoder { return newEncoder(zstd.SpeedFastest) })
 	strongEncoder = sync.OnceValue(func() *zstd.Encoder { return newEncoder(zstd.SpeedBetterCompression) })
