@@ -28,25 +28,39 @@ linters:
         parts:
           files:
             - "**/topology/*.go"
-            - "**/internal/{alarm,broker,bundle,catalog,command,identify,journal,ledger,management,match,quarantine,record,settings,spool,watch}/*.go"
+            - "**/internal/{alarm,broker,bundle,catalog,command,identify,intake,journal,ledger,management}/*.go"
+            - "**/internal/{match,quarantine,record,service,settings,spool,stations,when}/*.go"
             - "!$test"
           deny:
-            - {pkg: github.com/metrelay/metrelay/internal/dispatch, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/uplink, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/web, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/server, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/deliver$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/dispatch$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/downlink$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/enrol$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/feed$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/health$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/monitor$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/outbox$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/subscription$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/uplink$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/watch$, desc: a part imports no pipeline}
+            - {pkg: github.com/metrelay/metrelay/internal/web$, desc: a part imports no pipeline}
+        below-assembly:
+          files: ["**/topology/*.go", "**/internal/*/*.go", "!$test"]
+          deny:
+            - {pkg: github.com/metrelay/metrelay/internal/server$, desc: only a program imports it}
+            - {pkg: github.com/metrelay/metrelay/internal/station$, desc: only a program imports it}
         station:
           files:
             - "**/station-client/*.go"
-            - "**/internal/{broker,catalog,command,identify,outbox,service,settings,spool,station,watch}/*.go"
+            - "**/internal/{alarm,broker,catalog,command,identify,outbox,service,settings,spool,station,watch,when}/*.go"
             - "!$test"
           deny:
-            - {pkg: github.com/metrelay/metrelay/internal/dispatch, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/journal, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/ledger, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/server, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/uplink, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/web, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/topology$, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/journal$, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/ledger$, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/management$, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/server$, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/web$, desc: the agent links no server code}
         product:
           files: ["$all", "!$test", "!**/internal/lab/**", "!**/acceptance/**"]
           deny:

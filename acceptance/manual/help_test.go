@@ -60,9 +60,9 @@ func TestEachVerbHasAnExampleAndTheManualUsesOnlyItsFlags(t *testing.T) {
 		for where, text := range texts {
 			for _, call := range regexp.MustCompile(program+"( [a-z]+){1,2} (?:\\\\\n|[^`|;#\n)])*").FindAllString(text, -1) {
 				words := strings.Fields(call)
-				help, ok := verbs[strings.Join(words[:min(3, len(words))], " ")]
-				if !ok {
-					help, ok = verbs[strings.Join(words[:2], " ")]
+				help, ok := "", false
+				for n := len(words); n > 1 && !ok; n-- {
+					help, ok = verbs[strings.Join(words[:n], " ")]
 				}
 				for _, word := range words {
 					if flag := regexp.MustCompile(`^--[a-z][a-z-]*`).FindString(word); ok && flag != "" && !regexp.MustCompile(`(?m)^ +`+flag+`[ ,]`).MatchString(help) {
