@@ -78,12 +78,16 @@ func (x *index) follow(ctx context.Context, end journal.Position) error {
 			next++
 			return true, nil
 		}
+		lost, err := x.dropped(ctx, next, e.Offset)
+		if err != nil {
+			return false, err
+		}
 		return true, x.apply(e, clocks, func(p *progress, traffic *Tick) {
-			if p.Head.ID != "" && e.Offset > next {
+			if p.Head.ID != "" && lost {
 				x.options.Log.Warn().Msgf("the journal dropped its entries %d to %d before the ledger had read them; counts start again from here", next, e.Offset-1)
 			}
-			if p.Head.ID == "" || e.Offset > next {
-				p.Low, p.Since, p.Done, p.PartNext = e.Offset, e.Time, e.Offset == 0 || e.Offset > next, 0
+			if p.Head.ID == "" || lost {
+				p.Low, p.Since, p.Done, p.PartNext = e.Offset, e.Time, e.Offset == 0 || lost, 0
 			}
 			p.Head, next = e.Position, e.Offset+1
 			if x.following = e.Offset >= end.Offset; x.following {
@@ -91,6 +95,16 @@ func (x *index) follow(ctx context.Context, end journal.Position) error {
 			}
 		})
 	})
+}
+
+// dropped reports whether a reader that expected one offset got a later one because the journal has given up
+// entries. A jump alone proves nothing: the broker takes an offset for itself at the start of each segment.
+func (x *index) dropped(ctx context.Context, expected, got int64) (bool, error) {
+	if got <= expected {
+		return false, nil
+	}
+	oldest, err := x.options.Journal.First(ctx, journal.Oldest())
+	return err == nil && oldest.Offset > expected, err
 }
 
 // apply records an entry, and with it the progress that advance makes.

@@ -129,7 +129,8 @@ type State struct {
 }
 
 // State returns how far the ledger has got. It never waits for the indexing.
-func (l *Ledger) State() (s State) {
+func (l *Ledger) State() State {
+	s := State{Rebuilding: true} // With no index, all remains to be read.
 	_ = l.view(func(x *index) error {
 		s = *x.state.Load()
 		return nil

@@ -61,7 +61,7 @@ func (f *fixture) write(first, count int) (reports []*envelope.Report) {
 			e.Time = f.slot.Add(time.Second)
 			body, err := e.Encode()
 			labtest.Must(f.T, err)
-			msgs = append(msgs, broker.Message{Key: "S", Publishing: amqp.Publishing{Body: body}})
+			msgs = append(msgs, broker.Message{Key: f.Journal.Stream, Publishing: amqp.Publishing{Body: body}})
 		}
 	}
 	labtest.Must(f.T, f.Journal.Endpoint.Send(f.Context(), msgs...))
@@ -141,6 +141,52 @@ func TestRebuildCountsOnceThoughInterrupted(t *testing.T) {
 	f.holds(l, append(reports, f.write(1000, 10)...))
 	if !l.State().Whole {
 		t.Errorf("got %+v, want the whole journal", l.State())
+	}
+}
+
+func TestASegmentRolloverIsNoLoss(t *testing.T) {
+	f := newFixture(t)
+	f.Journal.Stream = "small"
+	_, err := f.channel.QueueDeclare("small", true, false, false, false, amqp.Table{"x-queue-type": "stream", "x-stream-max-segment-size-bytes": 5000})
+	labtest.Must(t, err)
+	l, stop := f.start()
+	var reports []*envelope.Report
+	for i := range 6 {
+		reports = append(reports, f.write(20*i, 20)...)
+	}
+	f.holds(l, reports)
+	if !l.State().Whole {
+		t.Errorf("followed: got %+v, want the whole journal", l.State())
+	}
+	stop()
+
+	f.Dir = t.TempDir()
+	l, _ = f.start()
+	if f.holds(l, reports); !l.State().Whole {
+		t.Errorf("rebuilt: got %+v, want the whole journal", l.State())
+	}
+
+	var hole int64
+	end, err := f.Journal.Mark(t.Context())
+	labtest.Must(t, err)
+	labtest.Must(t, f.Journal.Each(t.Context(), journal.Oldest(), func(e *journal.Entry) (bool, error) {
+		if e.Offset > hole {
+			return false, nil
+		}
+		hole++
+		return e.ID != end.ID, nil
+	}))
+	if hole > end.Offset {
+		t.Fatal("the broker skipped no offset")
+	}
+	f.Dir = t.TempDir()
+	l, err = Open(f.Options)
+	labtest.Must(t, err)
+	defer l.Close()
+	l.index.progress.Low = hole + 2
+	labtest.Must(t, l.index.readPart(t.Context(), l.index.snapshot(), 2))
+	if l.index.snapshot().Done {
+		t.Error("a part that starts at a skipped offset ended the rebuild")
 	}
 }
 

@@ -45,7 +45,11 @@ func (x *index) readPart(ctx context.Context, before progress, length int64) err
 		return err
 	}
 	// Where the journal no longer holds what was asked for, it starts with this part.
-	start, last := first, first.Offset > next
+	last, err := x.dropped(ctx, next, first.Offset)
+	if err != nil {
+		return err
+	}
+	start := first
 	if before.PartNext > 0 && !last {
 		start = before.PartStart
 	}
