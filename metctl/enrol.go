@@ -123,6 +123,7 @@ func wayOf(c *cli.Context, s server.Settings) (enrol.Way, error) {
 		}
 	}
 	if way.CA == "" || strings.HasPrefix(way.CA, "-----BEGIN") {
+		way.CA = enrol.Certificates([]byte(way.CA))
 		return way, nil
 	}
 	pem, err := os.ReadFile(way.CA)

@@ -32,6 +32,10 @@ func missingCommand() *cli.Command {
 }
 
 func printMissing(s *screen, m monitor.Missing) error {
+	if m.Count == 0 && m.Partial {
+		s.line("Nothing is missing from the part that is counted.")
+		return nil
+	}
 	if m.Count == 0 {
 		s.line("Nothing is missing.")
 		return nil

@@ -2,8 +2,10 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -99,4 +101,13 @@ func stationsFor(c *cli.Context, source string) (*stations.List, error) {
 		return nil, errors.New("the filter reads the station list: give --stations FILE, or the server's settings by --config")
 	}
 	return list, filter.CheckColumns(list.Columns())
+}
+
+// surveyOf says what a survey had to leave out.
+func surveyOf(c *cli.Context, office subscription.Office, since time.Time, list []subscription.Status, roll *stations.List) (*subscription.Survey, error) {
+	survey, err := office.Survey(c.Context, since, list, roll)
+	if err == nil && survey.Unreadable > 0 {
+		fmt.Fprintf(c.App.ErrWriter, "%d damaged entries of the journal are left out.\n", survey.Unreadable)
+	}
+	return survey, err
 }

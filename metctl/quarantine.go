@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/deliver"
 	"github.com/metrelay/metrelay/internal/quarantine"
 )
 
@@ -118,18 +118,8 @@ func exportItem(dir string, item *quarantine.Item) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(dir, 0o750); err != nil {
+	if err := os.MkdirAll(dir, 0o750); err != nil { // Others may not read it.
 		return err
 	}
-	base := filepath.Join(dir, item.ID)
-	return errors.Join(writeSynced(base+".body", item.Message.Body), writeSynced(base+".json", about))
-}
-
-func writeSynced(path string, data []byte) error {
-	f, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	return errors.Join(err, f.Sync(), f.Close())
+	return deliver.Keep(dir, map[string][]byte{item.ID + ".body": item.Message.Body, item.ID + ".json": about})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -72,18 +73,25 @@ func loadRemote(c *cli.Context, parameters ...string) (remote, error) {
 
 // show asks for a result, and prints it as JSON or through print. With --out it writes a file instead.
 func show[T any](c *cli.Context, r remote, path string, print func(*screen, T) error) error {
-	if file := c.String("out"); file != "" {
-		r.query.Set("format", "csv")
-		if strings.EqualFold(filepath.Ext(file), ".xlsx") {
-			r.query.Set("format", "xlsx")
-		}
-		return r.save(c, path, file)
+	file, query := c.String("out"), maps.Clone(r.query)
+	if file != "" { // A file has no place for a caveat, so that is asked for apart.
+		query.Set("limit", "0")
 	}
 	var result T
-	if err := r.Get(c.Context, path, r.query, &result); err != nil {
+	if err := r.Get(c.Context, path, query, &result); err != nil {
 		return err
 	}
-	return present(c, result, print)
+	if figures, ok := any(result).(interface{ Caveat() string }); ok && figures.Caveat() != "" {
+		defer fmt.Fprintln(c.App.ErrWriter, figures.Caveat())
+	}
+	if file == "" {
+		return present(c, result, print)
+	}
+	r.query.Set("format", "csv")
+	if strings.EqualFold(filepath.Ext(file), ".xlsx") {
+		r.query.Set("format", "xlsx")
+	}
+	return r.save(c, path, file)
 }
 
 // save leaves the file as it was unless the whole answer came.

@@ -29,6 +29,7 @@ func replayCommand() *cli.Command {
 			&cli.StringFlag{Name: "queue", Usage: "the `NAME` of the queue or subscription; a subscription's form and filter apply"},
 			&cli.StringFlag{Name: "form", Usage: "the body's `FORM`, raw or cts2", DefaultText: "the subscription's, else raw"},
 			&cli.BoolFlag{Name: "upstream", Usage: "send them up to the national centre, as backlog", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "resend", Usage: "with --upstream, deliver again even those that the national centre has had", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "dry-run", Usage: "count, and send nothing", DisableDefaultText: true},
 		)...),
 		Action: replay,
@@ -46,6 +47,7 @@ func replay(c *cli.Context) error {
 	request := monitor.Replay{
 		By: c.String("by"), Stations: words("station"), Codes: words("code"), Filter: c.String("filter"),
 		Queue: c.String("queue"), Form: envelope.Form(c.String("form")), Upstream: c.Bool("upstream"), DryRun: c.Bool("dry-run"),
+		Resend: c.Bool("resend"),
 	}
 	if c.NArg() > 1 || c.IsSet("from") == (c.NArg() == 1) {
 		return errors.New("give either --from, or one file that metctl missing wrote; put quotes around a time that has a space")
@@ -82,6 +84,9 @@ func printReplayed(s *screen, r monitor.Replayed, dryRun bool) error {
 	s.line("%s %d reports to %s, in the %s form.", map[bool]string{true: "Would send", false: "Sent"}[dryRun], r.Sent, r.Queue, r.Form)
 	if r.OtherCentres > 0 {
 		s.line("Left out %d that belong to other centres.", r.OtherCentres)
+	}
+	if r.Unreadable > 0 {
+		s.line("Left out %d damaged entries of the journal; the server's log names them.", r.Unreadable)
 	}
 	if !r.HeldSince.IsZero() {
 		s.line("What arrived before %s is no longer held.", r.HeldSince.Format(time.RFC3339))

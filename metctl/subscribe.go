@@ -128,7 +128,7 @@ func dryRun(c *cli.Context, office subscription.Office, s topology.Subscription)
 	}
 	s.Province = false // Show all that it could ask for.
 	tried := []subscription.Status{{Subscription: s}}
-	survey, err := office.Survey(c.Context, time.Now().Add(-time.Hour), tried, list)
+	survey, err := surveyOf(c, office, time.Now().Add(-time.Hour), tried, list)
 	if err != nil {
 		return err
 	}

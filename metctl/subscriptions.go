@@ -55,7 +55,7 @@ func listSubscriptions(c *cli.Context, since time.Time) error {
 		if err != nil {
 			return err
 		}
-		survey, err := office.Survey(c.Context, since, timed, stations)
+		survey, err := surveyOf(c, office, since, timed, stations)
 		if err != nil {
 			return err
 		}
@@ -103,7 +103,7 @@ func listPublished(c *cli.Context, since time.Time) error {
 	}
 	surveys := make([]*subscription.Survey, len(offices))
 	for i, office := range offices {
-		if surveys[i], err = office.Survey(c.Context, since, nil, nil); err != nil {
+		if surveys[i], err = surveyOf(c, office, since, nil, nil); err != nil {
 			return err
 		}
 	}

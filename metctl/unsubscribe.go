@@ -6,8 +6,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/mattn/go-isatty"
 	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
 
 	"github.com/metrelay/metrelay/internal/command"
 )
@@ -35,7 +35,7 @@ func unsubscribe(c *cli.Context) error {
 		return err
 	}
 	outcome, err := office.Unsubscribe(c.Context, c.Args().First(), func(loss string) error {
-		if c.Bool("yes") || isatty.IsTerminal(os.Stdin.Fd()) && agrees(c, loss+". Discard them?") {
+		if c.Bool("yes") || term.IsTerminal(int(os.Stdin.Fd())) && agrees(c, loss+". Discard them?") {
 			return nil
 		}
 		return fmt.Errorf("%s; nothing was removed. To discard them, add --yes", loss)

@@ -80,7 +80,7 @@ func TestReplay(t *testing.T) {
 	}
 
 	// What the national centre has had passes its repeat filter again.
-	replay(province, "--from", at, "--station", "58001", "--upstream")
+	replay(province, "--from", at, "--station", "58001", "--upstream", "--resend")
 	if r := next(micaps, live); r.Resend == "" {
 		t.Errorf("got %+v", r.Header)
 	}

@@ -6,6 +6,21 @@ import (
 	"runtime"
 )
 
+// Keep writes files, given by name, into a folder that it makes if need be. It returns once they would outlast a power cut.
+func Keep(dir string, files map[string][]byte) error {
+	root, err := openRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name, data := range files {
+		if err := writeSynced(root, name, data); err != nil {
+			return err
+		}
+	}
+	return syncFolder(root, ".")
+}
+
 func writeSynced(root *os.Root, name string, data []byte) error {
 	f, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
 	if err != nil {

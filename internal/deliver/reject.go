@@ -1,7 +1,6 @@
 package deliver
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -17,12 +16,7 @@ func (j Job) reject(d *amqp.Delivery, reason error) error {
 		about = fmt.Appendf(about, "%q: %q\n", name, fmt.Sprint(value))
 	}
 	name := envelope.Digest(fmt.Append(nil, d.RoutingKey, d.Headers, envelope.Digest(d.Body)))[:24]
-	root, err := openRoot(j.Rejects)
-	if err == nil {
-		defer root.Close()
-		err = errors.Join(writeSynced(root, name+".body", d.Body), writeSynced(root, name+".txt", about), syncFolder(root, "."))
-	}
-	if err != nil {
+	if err := Keep(j.Rejects, map[string][]byte{name + ".body": d.Body, name + ".txt": about}); err != nil {
 		return fmt.Errorf("keep a rejected message: %w", err)
 	}
 	j.Log.Warn().Msgf("%v; the message is kept as %s.body", reason, filepath.Join(j.Rejects, name))

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -41,6 +42,9 @@ func (r *reading) stream(ctx context.Context, w http.ResponseWriter) (err error)
 		if time.Since(alive) >= keepAlive {
 			alive = time.Now()
 			_, err = fmt.Fprintf(w, "id: %s\n\n", r.at) // With no data it moves the cursor and is no event.
+		}
+		for ; err == nil && len(r.notices) > 0; r.notices = r.notices[1:] {
+			_, err = fmt.Fprintf(w, "event: notice\ndata: %s\n\n", strings.ReplaceAll(r.notices[0], "\n", " "))
 		}
 		if err = cmp.Or(err, control.Flush(), control.SetWriteDeadline(time.Now().Add(writeWait))); err != nil {
 			break

@@ -29,6 +29,8 @@ type Page struct {
 	Cursor string `json:"cursor"`
 	// More says that the next pull need not wait.
 	More bool `json:"more"`
+	// Notices tell of reports that the consumer will not get.
+	Notices []string `json:"notices,omitempty"`
 }
 
 // Pull answers with the reports after a cursor.
@@ -80,7 +82,7 @@ func (r *reading) page(ctx context.Context, limit int, wait time.Duration) (Page
 		default:
 			continue
 		}
-		page.Cursor = r.at.String()
+		page.Cursor, page.Notices = r.at.String(), r.notices
 		return page, nil
 	}
 }
@@ -88,6 +90,7 @@ func (r *reading) page(ctx context.Context, limit int, wait time.Duration) (Page
 func writeJSON[T any](w http.ResponseWriter, status int, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeWait)) // A stalled consumer gives up its place.
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // A consumer that got half a page pulls again with the cursor that it has.
 }

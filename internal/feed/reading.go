@@ -3,6 +3,7 @@ package feed
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -25,6 +26,7 @@ type reading struct {
 	// passed is when the newest entry that was read was written.
 	passed  time.Time
 	pending []*journal.Entry
+	notices []string
 }
 
 // begin finds the first entry, so that even an empty answer has a cursor. The marker makes sure that there is one.
@@ -39,8 +41,15 @@ func (f *Feed) begin(ctx context.Context, r *reading, start journal.Start) (err 
 			r.pending = r.pending[1:]
 		}
 	}
-	if err == nil {
-		r.at = cursor{entry: r.pending[0].Position}
+	if err != nil {
+		return err
+	}
+	if r.at = (cursor{entry: r.pending[0].Position}); r.since.IsZero() {
+		return nil
+	}
+	oldest, err := f.journal.First(ctx, journal.Oldest())
+	if err == nil && oldest.Offset > 0 && oldest.Time.After(r.since) {
+		r.notices = append(r.notices, fmt.Sprintf("what arrived before %s is no longer held", oldest.Time.Format(time.RFC3339)))
 	}
 	return err
 }
@@ -84,8 +93,8 @@ func (r *reading) next(ctx context.Context, show func(Report) (more bool)) (more
 			continue
 		}
 		reports, err := e.Reports()
-		if err != nil {
-			return false, err
+		if err != nil { // It will read no better next time.
+			reports, r.notices = nil, append(r.notices, fmt.Sprintf("%v; its reports are left out", err))
 		}
 		for r.at.taken < len(reports) {
 			report := reports[r.at.taken]

@@ -79,10 +79,10 @@ func TestWatchPutsBackABindingAndNamesTheGap(t *testing.T) {
 	}
 
 	w.show(w.look(t.Context()))
-	raised := len(w.alarms.List())
+	raised := len(w.alarms.Set.List())
 	w.show(nil)
-	if raised == 0 || len(w.alarms.List()) > 0 {
-		t.Errorf("raised %d, left %v", raised, w.alarms.List())
+	if raised == 0 || len(w.alarms.Set.List()) > 0 {
+		t.Errorf("raised %d, left %v", raised, w.alarms.Set.List())
 	}
 }
 

@@ -23,15 +23,14 @@ const (
 // A watcher remembers, from one look to the next, what it needs to name a gap and to clear an alarm.
 type watcher struct {
 	Broker
-	alarms *alarm.Set
+	alarms alarm.Group
 	disks  diskTrend
 	seen   map[string]time.Time // when each binding was last in place
 	gaps   map[Finding]time.Time
-	raised []Finding
 }
 
 func newWatcher(b Broker, alarms *alarm.Set) *watcher {
-	return &watcher{Broker: b, alarms: alarms, disks: diskTrend{}, seen: map[string]time.Time{}, gaps: map[Finding]time.Time{}}
+	return &watcher{Broker: b, alarms: alarm.Group{Set: alarms}, disks: diskTrend{}, seen: map[string]time.Time{}, gaps: map[Finding]time.Time{}}
 }
 
 // Watch keeps the alarms true to the broker's state and puts back deleted bindings, until ctx ends.
@@ -54,15 +53,11 @@ func (b Broker) Watch(ctx context.Context, alarms *alarm.Set) {
 }
 
 func (w *watcher) show(found []Finding) {
-	for _, old := range w.raised {
-		if !slices.ContainsFunc(found, func(f Finding) bool { return f.Kind == old.Kind && f.Subject == old.Subject }) {
-			w.alarms.Clear(old.Kind, old.Subject)
-		}
-	}
+	texts := map[[2]string]string{}
 	for _, f := range found {
-		w.alarms.Raise(f.Kind, f.Subject, f.Text)
+		texts[[2]string{f.Kind, f.Subject}] = f.Text
 	}
-	w.raised = found
+	w.alarms.Show(texts)
 }
 
 func (w *watcher) look(ctx context.Context) []Finding {

@@ -1,6 +1,9 @@
 package journal
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Each shows visit the entries from a start on, until it returns false or an error, or ctx ends.
 func (j Journal) Each(ctx context.Context, from Start, visit func(*Entry) (more bool, err error)) error {
@@ -9,6 +12,29 @@ func (j Journal) Each(ctx context.Context, from Start, visit func(*Entry) (more 
 		return err
 	}
 	defer r.Close()
+	return r.each(ctx, visit)
+}
+
+// Since shows visit the entries from about a time to the journal's present end, which it returns.
+func (j Journal) Since(ctx context.Context, from time.Time, visit func(*Entry) error) (end Position, err error) {
+	r, err := j.Read(ctx, AtTime(time.Unix(max(0, from.Unix()), 0)))
+	if err != nil {
+		return end, err
+	}
+	defer r.Close()
+	// The marker is written after the reader is open, so that it comes whatever the broker's clock says.
+	if end, err = j.Mark(ctx); err != nil {
+		return end, err
+	}
+	return end, r.each(ctx, func(e *Entry) (bool, error) {
+		if e.Offset >= end.Offset {
+			return false, nil
+		}
+		return true, visit(e)
+	})
+}
+
+func (r *Reader) each(ctx context.Context, visit func(*Entry) (more bool, err error)) error {
 	for {
 		entries, err := r.Next(ctx)
 		if err != nil {

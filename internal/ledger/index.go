@@ -59,6 +59,8 @@ type index struct {
 	pending     pending
 	codes       map[string]*code
 	seriesCount int
+	unproven    int               // series of which nothing has arrived
+	warned      map[int]time.Time // by limit
 	published   map[string][]Series
 	agents      agents
 	total       Tick
@@ -96,7 +98,7 @@ func openIndex(o *Options, fresh bool) (*index, error) {
 	x := &index{
 		store: s, options: o, progress: progress{Rules: rules(o), Hours: map[int64][2]int64{}}, pending: newPending(),
 		codes: scheduledCodes(o.Catalog), published: map[string][]Series{}, agents: agents{},
-		allChanged: time.Now().UnixNano(), changed: map[int64]int64{},
+		allChanged: time.Now().UnixNano(), changed: map[int64]int64{}, warned: map[int]time.Time{},
 	}
 	load := func(value []byte) error { return json.Unmarshal(value, &x.progress) }
 	err = errors.Join(x.get([]byte{keyProgress}, load), x.loadSeries(), x.loadAgents())

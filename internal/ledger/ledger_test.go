@@ -290,3 +290,40 @@ func TestHeartbeats(t *testing.T) {
 		t.Error("a new PC must not count as a twin, and two in turn must")
 	}
 }
+
+func idle(t *testing.T) *Ledger {
+	t.Helper()
+	l, err := Open(Options{Dir: t.TempDir(), Catalog: catalog.Builtin(), Retention: 72 * time.Hour})
+	labtest.Must(t, err)
+	t.Cleanup(func() { labtest.Must(t, l.Close()) })
+	return l
+}
+
+func TestADeadStationStaysWhileItsMissedDaysAreHeld(t *testing.T) {
+	l, day := idle(t), func(n int64) int64 { return (20_000 + n) * daySeconds }
+	x := l.index
+	x.enter(x.codes[hourly], &envelope.Header{Station: "58001"}, day(0), true, false)
+	for n, want := range []Series{{Source: "58001"}, {Source: "58001", Until: day(4)}, {Source: "58001", Until: day(4)}, {Source: "58001", Until: day(4)}, {}} {
+		labtest.Must(t, x.prune(time.Unix(day(int64(n)), 0)))
+		labtest.Must(t, x.commit())
+		if got := l.Series()[hourly][0]; got.Source != want.Source || got.Until != want.Until {
+			t.Errorf("holding from day %d: got %+v, want %+v", n, got, want)
+		}
+	}
+}
+
+func TestQuarantinedHeadersHaveALimitOfTheirOwn(t *testing.T) {
+	x := idle(t).index
+	enter := func(station int, arrived bool) bool {
+		_, ok := x.enter(x.codes[hourly], &envelope.Header{Station: fmt.Sprint(station)}, daySeconds, arrived, !arrived)
+		return ok
+	}
+	for station := range maxUnproven + 5 {
+		if got := enter(station, false); got != (station < maxUnproven) {
+			t.Fatalf("station %d entered: %v", station, got)
+		}
+	}
+	if !enter(-1, true) || enter(-2, false) || !enter(0, true) || !enter(-2, false) {
+		t.Error("a delivered report must always count, and free the place that quarantine took")
+	}
+}

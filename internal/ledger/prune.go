@@ -37,12 +37,7 @@ func (x *index) prune(cutoff time.Time) error {
 		if len(c.series) > 0 {
 			drop(codeKey(keyCells, c.Code), cellsKey(c.Code, before, 0))
 		}
-		for n, s := range c.series {
-			if s.Source != "" && s.LastDay < today {
-				delete(c.numbers, s.Source)
-				c.series[n], c.free, x.pending.series[seriesID{c, n}] = Series{}, append(c.free, n), true
-			}
-		}
+		x.retire(c, today)
 	}
 	for sender, a := range x.agents {
 		if a.Heard.Before(cutoff) {
@@ -56,4 +51,23 @@ func (x *index) prune(cutoff time.Time) error {
 		_, err = x.AsyncFlush() // It bounds what a quiet server reads again after a crash.
 	}
 	return err
+}
+
+// retire stops expecting the series with no report from the day oldest on. Each keeps
+// its place while any day on which it was missed can still be counted again.
+func (x *index) retire(c *code, oldest int64) {
+	for n, s := range c.series {
+		until := s.LastDay + daySeconds + int64(x.options.Retention/time.Second)
+		switch {
+		case s.Source == "" || s.LastDay >= oldest:
+		case s.First == 0 || until <= oldest:
+			if s.First == 0 {
+				x.unproven--
+			}
+			delete(c.numbers, s.Source)
+			c.series[n], c.free, x.pending.series[seriesID{c, n}] = Series{}, append(c.free, n), true
+		case s.Until == 0:
+			c.series[n].Until, x.pending.series[seriesID{c, n}] = until, true
+		}
+	}
 }

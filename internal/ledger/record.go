@@ -152,7 +152,7 @@ func (rec *recording) count(r *envelope.Report, observed time.Time, reached, inT
 	if !answers || age > rec.options.Retention || age < -24*time.Hour {
 		return nil
 	}
-	n, ok := rec.enter(c, &r.Header, slot.Unix(), inTime != 0)
+	n, ok := rec.enter(c, &r.Header, slot.Unix(), inTime != 0, reached == Quarantined)
 	if !ok {
 		return nil
 	}

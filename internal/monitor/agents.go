@@ -108,8 +108,9 @@ func (t *Topic) Agents(q Query) Agents {
 			well = append(well, a)
 		}
 	}
+	worstFirst := []Trouble{TroubleSilent, TroubleTwin, TroubleProblem, TroubleClock, TroubleBacklog}
 	slices.SortFunc(troubled, func(a, b *ledger.Agent) int {
-		return cmp.Or(strings.Compare(string(trouble(b, now)), string(trouble(a, now))), strings.Compare(a.Sender, b.Sender))
+		return cmp.Or(slices.Index(worstFirst, trouble(a, now))-slices.Index(worstFirst, trouble(b, now)), strings.Compare(a.Sender, b.Sender))
 	})
 	slices.SortFunc(well, func(a, b *ledger.Agent) int { return strings.Compare(a.Sender, b.Sender) })
 	all := slices.Concat(troubled, well)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/alarm"
 	"github.com/metrelay/metrelay/internal/broker"
 )
 
@@ -19,19 +20,8 @@ const (
 
 // watchStations raises one alarm for each kind of trouble, however many stations have it. Only a shared account gets its own.
 func (t *Topic) watchStations(ctx context.Context) error {
-	var standing map[[2]string]string
-	show := func(found map[[2]string]string) {
-		for id := range standing {
-			if found[id] == "" {
-				t.Alarms.Clear(id[0], id[1])
-			}
-		}
-		for id, text := range found {
-			t.Alarms.Raise(id[0], id[1], text)
-		}
-		standing = found
-	}
-	defer show(nil)
+	alarms := alarm.Group{Set: t.Alarms}
+	defer alarms.Show(nil)
 	for broker.Sleep(ctx, alarmPeriod) {
 		found := map[[2]string]string{}
 		if t.Active() && t.Ledger.State().Following {
@@ -40,7 +30,7 @@ func (t *Topic) watchStations(ctx context.Context) error {
 				return err
 			}
 		}
-		show(found)
+		alarms.Show(found)
 	}
 	return nil
 }

@@ -47,14 +47,15 @@ type Row struct {
 
 // A Table is a page of rows, and the total of all.
 type Table struct {
+	Coverage
 	By    string `json:"by"`
 	Rows  []Row  `json:"rows"`
 	Count int    `json:"count"`
 	Total Row    `json:"total"`
 }
 
-func newTable(by string, rows []*Row, q Query) Table {
-	table := Table{By: by, Rows: []Row{}, Count: len(rows), Total: Row{Key: "total"}}
+func newTable(by string, rows []*Row, q Query, covered Coverage) Table {
+	table := Table{Coverage: covered, By: by, Rows: []Row{}, Count: len(rows), Total: Row{Key: "total"}}
 	for _, row := range rows {
 		table.Total.add(&row.Counts)
 	}

@@ -189,3 +189,61 @@ func TestFurtherTopicExpectsOnlyTheCodesItCarries(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestALedgerThatIsBehindSaysSo(t *testing.T) {
+	topic := national(t, "", network())
+	q := Query{From: hoursAgo(4), To: time.Now()}
+	if missing, err := topic.Missing(q); err != nil || missing.Partial {
+		t.Errorf("a whole ledger gave %+v, %v", missing.Coverage, err)
+	}
+	state := ledger.State{Head: journal.Position{Time: hoursAgo(1)}, Since: hoursAgo(3)}
+	if got, want := coverage(state, q.From), (Coverage{true, hoursAgo(3), hoursAgo(1)}); got != want || !present(state).Equal(hoursAgo(1)) {
+		t.Errorf("got %+v up to %s, want %+v", got, present(state), want)
+	}
+	unread, err := ledger.Open(ledger.Options{Dir: t.TempDir(), Catalog: catalog.Builtin(), Retention: time.Hour})
+	labtest.Must(t, err)
+	defer unread.Close()
+	topic = &Topic{Roll: &Roll{}, Ledger: unread}
+	topic.totals.loaded.Store(true)
+	missing, missingErr := topic.Missing(q)
+	rates, err := topic.Rates(q, "day")
+	if err := errors.Join(missingErr, err); err != nil || missing.Caveat() == "" || rates.Caveat() == "" {
+		t.Errorf("an unread ledger gave %+v and %+v, %v", missing.Coverage, rates.Coverage, err)
+	}
+}
+
+func TestReplayPassesDamageAndHoldsWhatItFiltersOut(t *testing.T) {
+	damaged := arrival("58003", "BEFZ", nationalHourly, hoursAgo(2), 0)
+	damaged.Bundle = damaged.Bundle[:20]
+	topic := national(t, "", append(network(), damaged))
+	s, err := topic.newSelection(Replay{Stations: []string{"58001"}, Wanted: []Gap{
+		{Station: "58001", Code: nationalHourly, Time: hoursAgo(1)}, {Station: "58002", Code: nationalHourly, Time: hoursAgo(1)},
+	}}, "")
+	labtest.Must(t, err)
+	var picked []*envelope.Report
+	_, err = topic.Ledger.Journal.Since(t.Context(), hoursAgo(5), func(e *journal.Entry) error {
+		picked = append(picked, s.pick(e)...)
+		return nil
+	})
+	if err != nil || len(picked) != 1 || !s.found[s.Wanted[1].key()] || s.unreadable != 1 {
+		t.Errorf("picked %d, found %v, passed %d: %v", len(picked), s.found, s.unreadable, err)
+	}
+}
+
+func TestTheOldestQuarterIsNearTheEdge(t *testing.T) {
+	now := hoursAgo(0)
+	for _, c := range []struct {
+		oldest journal.Position
+		age    string
+		want   time.Time
+	}{
+		{journal.Position{Time: hoursAgo(4)}, "4D", hoursAgo(72)},
+		{journal.Position{Offset: 9, Time: hoursAgo(4)}, "4D", hoursAgo(3)},
+		{journal.Position{Offset: 9, Time: hoursAgo(40)}, "14400s", hoursAgo(3)},
+		{journal.Position{Time: hoursAgo(4)}, "", time.Time{}},
+	} {
+		if got := edge(c.oldest, c.age, now); !got.Equal(c.want) {
+			t.Errorf("%+v: got %s", c, got)
+		}
+	}
+}

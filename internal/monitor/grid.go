@@ -12,6 +12,7 @@ import (
 
 // Counts returns the query's counts by "station", "centre", "code" or "hour".
 func (t *Topic) Counts(q Query, by string) (Table, error) {
+	covered := coverage(t.Ledger.State(), q.From)
 	r := t.roster()
 	groups := map[string]*Row{}
 	group := func(key string) *Row {
@@ -56,7 +57,7 @@ func (t *Topic) Counts(q Query, by string) (Table, error) {
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
 		rows = append(rows, groups[key])
 	}
-	return newTable(by, rows, q), err
+	return newTable(by, rows, q, covered), err
 }
 
 func utc(unix int64) time.Time { return time.Unix(unix, 0).UTC() }

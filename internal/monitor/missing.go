@@ -55,6 +55,7 @@ type Debtor struct {
 
 // Missing is the reports that are past their deadline and have not arrived. The lists are pages, newest first.
 type Missing struct {
+	Coverage
 	Count        int           `json:"count"`
 	Causes       map[Cause]int `json:"causes"`
 	Reports      []Gap         `json:"reports"`
@@ -115,7 +116,7 @@ func (t *Topic) heardCentres(r *roster, s *sheet) []uint64 {
 // Missing returns what is missing, and why.
 func (t *Topic) Missing(q Query) (Missing, error) {
 	r, now := t.roster(), time.Now()
-	result := Missing{Causes: map[Cause]int{}}
+	result := Missing{Coverage: coverage(t.Ledger.State(), q.From), Causes: map[Cause]int{}}
 	debtors := make([]*Debtor, len(r.members))
 	kept := map[*owed]int{}
 	err := t.sheets(r, q, func(s *sheet, duties []*duty) {

@@ -47,9 +47,11 @@ func (t *Topic) newOutlet(r Replay) (*outlet, error) {
 		return nil, errors.New("say where the reports go: to a queue, or upstream")
 	case r.Upstream && n.Uplink == "":
 		return nil, fmt.Errorf("this server has no uplink for the topic %s: ask a province's relay", n.Topic)
-	case r.Upstream && r.Wanted != nil: // They are missing there, and one that has arrived since is rightly dropped as a repeat.
+	case r.Resend && !r.Upstream:
+		return nil, errors.New("resend is for a replay upstream; a queue gets its reports again without it")
+	case r.Upstream && !r.Resend: // The national centre drops as repeats those that it has.
 		return &outlet{route: n.Uplink, queue: n.Uplink, form: envelope.Raw, upstream: true}, nil
-	case r.Upstream: // The national centre may have had them once, and would drop them all.
+	case r.Upstream:
 		return &outlet{route: n.Uplink, queue: n.Uplink, form: envelope.Raw, upstream: true, resend: envelope.FormatStamp(time.Now())}, nil
 	case slices.Contains(n.Own(), r.Queue):
 		return nil, fmt.Errorf("%s is the server's own: name a consumer's queue, or replay upstream", r.Queue)

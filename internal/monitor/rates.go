@@ -49,7 +49,8 @@ func (t *Topic) Rates(q Query, by string) (Table, error) {
 		row.Name, row.Centre = name, centre
 		return &row.Counts
 	}}
-	now := time.Now()
+	now, state := time.Now(), t.Ledger.State()
+	covered := coverage(state, now) // Stored days may reach further back than the ledger.
 	for start := utc(max(q.From.Unix(), now.Add(-totalsKept).Unix())).Truncate(when.Day); start.Before(q.To) && start.Before(now); start = start.Add(when.Day) {
 		d, _, err := t.day(start)
 		if today = (Counts{}); d != nil {
@@ -57,6 +58,12 @@ func (t *Topic) Rates(q Query, by string) (Table, error) {
 		}
 		if err != nil {
 			return Table{}, fmt.Errorf("%s: %w", start.Format(time.DateOnly), err)
+		}
+		switch {
+		case d == nil && state.Rebuilding && start.Before(state.Since):
+			covered.Partial, covered.Since = true, start.Add(when.Day)
+		case d != nil && d.from > d.start && (!state.Whole || d.from > state.Since.Unix()):
+			covered.Partial, covered.Since = true, utc(d.from)
 		}
 		if today != (Counts{}) {
 			group(start.Format(layout)).add(&today)
@@ -72,5 +79,5 @@ func (t *Topic) Rates(q Query, by string) (Table, error) {
 		}
 		return cmp.Compare(a.Key, b.Key)
 	})
-	return newTable(by, rows, q), nil
+	return newTable(by, rows, q, covered), nil
 }

@@ -35,6 +35,8 @@ type Replay struct {
 	Form     envelope.Form `json:"form,omitempty"`
 	Upstream bool          `json:"upstream,omitempty"`
 	DryRun   bool          `json:"dry_run,omitempty"`
+	// Resend makes what goes upstream pass the national centre's repeat filter.
+	Resend bool `json:"resend,omitempty"`
 }
 
 // Replayed is what a replay did.
@@ -51,6 +53,8 @@ type Replayed struct {
 	OtherCentres int   `json:"other_centres,omitempty"`
 	// HeldSince is set if the journal has lost entries that the replay might have needed.
 	HeldSince time.Time `json:"held_since,omitzero"`
+	// Unreadable counts the damaged entries, whose reports are left out.
+	Unreadable int `json:"unreadable,omitempty"`
 }
 
 type slotKey struct {
@@ -64,6 +68,8 @@ type selection struct {
 	topic   *Topic
 	filters []*match.Filter
 	found   map[slotKey]bool // for each wanted report
+	// unreadable counts the damaged entries.
+	unreadable int
 }
 
 func (t *Topic) newSelection(r Replay, subscribed string) (*selection, error) {
@@ -97,13 +103,15 @@ func (t *Topic) newSelection(r Replay, subscribed string) (*selection, error) {
 func (g Gap) key() slotKey { return slotKey{g.Station, g.Code, g.Time.Unix()} }
 
 func (s *selection) takes(r *envelope.Report, arrived time.Time) bool {
+	return s.asked(r, arrived) &&
+		(len(s.Stations) == 0 || slices.Contains(s.Stations, r.Source())) && (len(s.Codes) == 0 || slices.Contains(s.Codes, r.Code)) &&
+		!slices.ContainsFunc(s.filters, func(f *match.Filter) bool { return !f.Matches(r, s.topic.Roll.Lookup) })
+}
+
+// asked reports whether a report is in the period or is wanted. A wanted one is noted as held, even if a filter then leaves it out.
+func (s *selection) asked(r *envelope.Report, arrived time.Time) bool {
 	observed, _ := envelope.ParseTime(r.OTime) // None is in no period.
-	switch {
-	case len(s.Stations) > 0 && !slices.Contains(s.Stations, r.Source()), len(s.Codes) > 0 && !slices.Contains(s.Codes, r.Code):
-		return false
-	case slices.ContainsFunc(s.filters, func(f *match.Filter) bool { return !f.Matches(r, s.topic.Roll.Lookup) }):
-		return false
-	case s.found == nil:
+	if s.found == nil {
 		period := when.Span{Start: s.From, End: s.To}
 		return s.By != "observation" && period.Holds(arrived) || s.By != "arrival" && period.Holds(observed)
 	}
@@ -119,9 +127,9 @@ func (s *selection) takes(r *envelope.Report, arrived time.Time) bool {
 }
 
 // pick unpacks an entry's bodies only if it takes a report.
-func (s *selection) pick(e *journal.Entry) (picked []*envelope.Report, err error) {
+func (s *selection) pick(e *journal.Entry) (picked []*envelope.Report) {
 	if e.Kind != journal.Delivered || e.Fetched && s.Upstream {
-		return nil, nil
+		return nil
 	}
 	headers, _, err := e.Headers()
 	var whole []*envelope.Report
@@ -136,7 +144,11 @@ func (s *selection) pick(e *journal.Entry) (picked []*envelope.Report, err error
 			picked = append(picked, whole[i])
 		}
 	}
-	return picked, err
+	if err != nil {
+		s.unreadable++
+		s.topic.Log.Error().Msgf("%v; the replay leaves it out", err)
+	}
+	return picked
 }
 
 // Replay sends journalled reports again, and returns once the broker has confirmed them all.
@@ -157,9 +169,9 @@ func (t *Topic) Replay(ctx context.Context, r Replay) (Replayed, error) {
 		return Replayed{}, err
 	}
 	result := Replayed{Queue: cmp.Or(out.queue, out.exchange), Form: out.form, From: r.From, To: r.To, NotHeld: []Gap{}}
-	oldest, err := t.readSince(ctx, s.From.Add(-lookBack), func(e *journal.Entry) error {
-		reports, err := s.pick(e)
-		if err == nil && !r.DryRun {
+	_, err = t.Ledger.Journal.Since(ctx, s.From.Add(-lookBack), func(e *journal.Entry) (err error) {
+		reports := s.pick(e)
+		if !r.DryRun {
 			err = out.send(ctx, reports)
 		}
 		if err == nil {
@@ -169,6 +181,11 @@ func (t *Topic) Replay(ctx context.Context, r Replay) (Replayed, error) {
 	})
 	if err != nil {
 		return result, fmt.Errorf("the replay stopped after %d reports: %w", result.Sent, err)
+	}
+	result.Unreadable = s.unreadable
+	oldest, err := t.Ledger.Journal.First(ctx, journal.Oldest())
+	if err != nil {
+		return result, fmt.Errorf("after all %d reports were sent: %w", result.Sent, err)
 	}
 	if oldest.Offset > 0 && oldest.Time.After(s.From) {
 		result.HeldSince = oldest.Time
@@ -183,30 +200,4 @@ func (t *Topic) Replay(ctx context.Context, r Replay) (Replayed, error) {
 		}
 	}
 	return result, nil
-}
-
-// readSince shows visit the entries from a time to the journal's present end, and returns the oldest that the journal holds.
-func (t *Topic) readSince(ctx context.Context, from time.Time, visit func(*journal.Entry) error) (oldest journal.Position, err error) {
-	j := t.Ledger.Journal
-	reader, err := j.Read(ctx, journal.AtTime(utc(max(0, from.Unix()))))
-	if err != nil {
-		return oldest, err
-	}
-	defer reader.Close()
-	end, err := j.Mark(ctx) // Written after the reader is open, so that it comes whatever the broker's clock says.
-	if err != nil {
-		return oldest, err
-	}
-	first, err := j.First(ctx, journal.Oldest())
-	for err == nil {
-		var entries []*journal.Entry
-		entries, err = reader.Next(ctx)
-		for i := 0; err == nil && i < len(entries); i++ {
-			if entries[i].Offset >= end.Offset {
-				return first.Position, nil
-			}
-			err = visit(entries[i])
-		}
-	}
-	return oldest, err
 }

@@ -152,7 +152,7 @@ func (t *Topic) addHeard(r *roster) (heard [][]string) {
 			if m.listed != nil {
 				t.addListed(o, duty{member: m, sender: s.Sender, series: n})
 			} else if s.First != 0 {
-				o.duties, m.measurable = append(o.duties, duty{member: m, sender: s.Sender, series: n, from: s.First, to: math.MaxInt64}), true
+				o.duties, m.measurable = append(o.duties, duty{member: m, sender: s.Sender, series: n, from: s.First, to: cmp.Or(s.Until, math.MaxInt64)}), true
 			}
 		}
 	}

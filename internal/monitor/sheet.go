@@ -136,7 +136,8 @@ func (t *Topic) sheets(r *roster, q Query, visit func(s *sheet, duties []*duty))
 	if err := q.check(); err != nil {
 		return err
 	}
-	now, state := time.Now().Unix(), t.Ledger.State()
+	state := t.Ledger.State()
+	now := present(state).Unix()
 	for _, o := range r.codes {
 		duties := make([]*duty, 0, len(o.duties))
 		for i := range o.duties {

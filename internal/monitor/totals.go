@@ -47,6 +47,8 @@ type basis struct {
 	reachesBack   bool
 	// minute moves while deadlines of the day are still passing.
 	minute int64
+	// until is the head's time while the ledger is not at the journal's end.
+	until int64
 }
 
 // day returns the best totals of a day: the ledger's, unless the stored ones cover more of it. fresh is set if they should be stored.
@@ -65,6 +67,9 @@ func (t *Topic) day(start time.Time) (best *day, fresh bool, err error) {
 	b.reachesBack = state.Whole && start.Before(state.Since)
 	if time.Since(end) < t.longestDeadline()+time.Minute {
 		b.minute = time.Now().Add(-time.Second).Unix() / 60
+	}
+	if !state.Following {
+		b.until = state.Head.Time.Unix()
 	}
 	c := t.totals.counted[start.Unix()]
 	if c.basis != b {

@@ -80,10 +80,13 @@ func (q Quarantine) Visit(ctx context.Context, endpoint broker.Endpoint, decide 
 }
 
 func (q Quarantine) itemOf(d *amqp.Delivery) *Item {
+	own := d.Exchange == "" // What came by the alternate exchange has only its sender's word for these headers.
 	Restore(d)
 	header := func(name string) string {
-		text, _ := d.Headers[name].(string)
-		return text
+		if text, ok := d.Headers[name].(string); ok && own {
+			return text
+		}
+		return ""
 	}
 	item := &Item{
 		ID: header(idHeader), Reason: header(reasonHeader), Queue: cmp.Or(header(queueHeader), q.From),

@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/dispatch"
 	"github.com/metrelay/metrelay/internal/downlink"
 	"github.com/metrelay/metrelay/internal/management"
@@ -72,11 +73,15 @@ func (o Office) dismantle(ctx context.Context, outcome *Outcome, confirmed bool)
 		if err := ch.QueueUnbind(s.Queue, s.Name, o.Names.Out, nil); err != nil || !o.owns(s) {
 			return err
 		}
-		if q, _ := conn.Inspect(s.Queue); q.Messages > 0 && !confirmed {
+		q, err := conn.Inspect(s.Queue)
+		if err != nil && !broker.IsNotFound(err) {
+			return err
+		}
+		if q.Messages > 0 && !confirmed {
 			outcome.note("%s is kept, since %d reports reached it meanwhile", s.Queue, q.Messages)
 			return nil
 		}
-		_, err := ch.QueueDelete(s.Queue, false, false, false)
+		_, err = ch.QueueDelete(s.Queue, false, false, false)
 		return err
 	})
 	if err != nil {

@@ -1,7 +1,6 @@
 package subscription
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -28,6 +27,8 @@ type Survey struct {
 	// Stationless counts the reports that carry no station.
 	Stationless int         `json:"stationless"`
 	Codes       []Published `json:"codes"`
+	// Unreadable counts the damaged entries, whose reports are left out.
+	Unreadable int `json:"unreadable,omitempty"`
 
 	tallies map[string]*Tally
 }
@@ -90,31 +91,25 @@ func (o Office) Survey(ctx context.Context, since time.Time, list []Status, roll
 	}
 	s.matcher, s.wishes = match.New(roll.Attribute, filters...), downlink.NewWishes(wishes, roll.Attribute)
 
-	// The reader comes first, so that it cannot start after the marker, whatever the broker's clock says.
-	reader, err := o.Journal().Read(ctx, journal.AtTime(since.Add(-time.Minute)))
+	end, err := o.Journal().Since(ctx, since.Add(-time.Minute), func(e *journal.Entry) error {
+		s.add(e)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer reader.Close()
-	end, err := o.Journal().Mark(ctx)
-	for err == nil {
-		var entries []*journal.Entry
-		entries, err = reader.Next(ctx)
-		for _, e := range entries {
-			if e.Offset >= end.Offset {
-				return s.finish(end.Time), nil
-			}
-			err = cmp.Or(err, s.add(e))
-		}
-	}
-	return nil, err
+	return s.finish(end.Time), nil
 }
 
-func (s *surveyor) add(e *journal.Entry) error {
+func (s *surveyor) add(e *journal.Entry) {
 	if e.Kind != journal.Delivered || e.Time.Before(s.Since) {
-		return nil
+		return
 	}
 	reports, lengths, err := e.Headers()
+	if err != nil {
+		s.Unreadable++
+		return
+	}
 	for place, r := range reports {
 		s.register(r, lengths[place], e.Time)
 		s.matched = s.matcher.Match(r, s.matched)
@@ -131,7 +126,6 @@ func (s *surveyor) add(e *journal.Entry) error {
 			}
 		}
 	}
-	return err
 }
 
 func within(r *envelope.Report, passed time.Time, deadline time.Duration) bool {

@@ -17,8 +17,9 @@ import (
 
 const apiPath = "/api/v1/"
 
-// mountAPI lists the API; docs/api.md describes it. What reads the ledger is queued, and what waits for the broker is not.
+// mountAPI lists the API; docs/api.md describes it. What reads the ledger never waits behind what reads the broker.
 func (s *Server) mountAPI() {
+	queries, fetches := make(turns, maxQueries), make(turns, maxFetches)
 	for name, handler := range map[string]http.Handler{
 		"status":  answer(s, s.status),
 		"choices": answer(s, func(q question) (monitor.Choices, error) { return q.topic.Choices(), nil }),
@@ -31,12 +32,12 @@ func (s *Server) mountAPI() {
 		"counts":  exported(s, tableSheet, func(q question) (monitor.Table, error) { return q.topic.Counts(q.Query, q.by()) }),
 		"rates":   exported(s, tableSheet, rates),
 	} {
-		s.Handle(Read, "GET "+apiPath+name, s.queued(handler))
+		s.Handle(Read, "GET "+apiPath+name, queries.queued(handler))
 	}
 	for name, handler := range map[string]http.Handler{
 		"server":     answer(s, s.about),
-		"trace":      answer(s, s.trace),
-		"report":     http.HandlerFunc(s.download),
+		"trace":      fetches.queued(answer(s, s.trace)),
+		"report":     fetches.queued(http.HandlerFunc(s.download)),
 		"queues":     answer(s, func(q question) (monitor.Queues, error) { return q.topic.Queues() }),
 		"quarantine": answer(s, func(q question) (monitor.Quarantine, error) { return q.topic.Quarantine(q.Context()) }),
 	} {

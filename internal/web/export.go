@@ -20,12 +20,16 @@ import (
 type sheet = iter.Seq[[]any]
 
 // exported serves a result as JSON, or as a CSV or Excel file.
-func exported[T any](s *Server, toSheet func(T) sheet, to func(question) (T, error)) http.Handler {
+func exported[T any](s *Server, toSheet func(T) (rows sheet, count int), to func(question) (T, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var result T
 		q, err := s.ask(r)
 		if err == nil {
 			result, err = to(q)
+		}
+		rows, count := toSheet(result)
+		if err == nil && q.file() != "" && q.Limit == MaxRows && count-q.Offset > MaxRows {
+			err = Invalid(fmt.Errorf("the file would have %d rows, and the limit is %d: ask for a shorter period, or one centre or code", count-q.Offset, MaxRows))
 		}
 		name := path.Base(r.URL.Path) + "." + q.file()
 		switch {
@@ -33,10 +37,10 @@ func exported[T any](s *Server, toSheet func(T) sheet, to func(question) (T, err
 			WriteError(w, err)
 		case q.file() == "csv":
 			attach(w, name, "text/csv; charset=utf-8")
-			err = writeCSV(w, toSheet(result))
+			err = writeCSV(w, rows)
 		case q.file() == "xlsx":
 			attach(w, name, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet")
-			err = writeWorkbook(w, toSheet(result))
+			err = writeWorkbook(w, rows)
 		default:
 			writeJSON(w, http.StatusOK, result)
 		}
@@ -46,7 +50,7 @@ func exported[T any](s *Server, toSheet func(T) sheet, to func(question) (T, err
 	})
 }
 
-func tableSheet(t monitor.Table) sheet {
+func tableSheet(t monitor.Table) (sheet, int) {
 	return func(yield func([]any) bool) {
 		rate := func(r *float64) any {
 			if r == nil {
@@ -67,17 +71,17 @@ func tableSheet(t monitor.Table) sheet {
 			more = more && line(r.Key, r.Name, r.Centre, r.Expected, r.Arrived, r.OnTime, r.Late, r.Missing, r.Corrected, r.Repeated,
 				rate(r.ArrivalRate), rate(r.OnTimeRate), r.Local, r.LocalOnTime)
 		}
-	}
+	}, t.Count
 }
 
 // missingSheet starts with the columns that [monitor.ReadGaps] reads.
-func missingSheet(m monitor.Missing) sheet {
+func missingSheet(m monitor.Missing) (sheet, int) {
 	return func(yield func([]any) bool) {
 		more := yield([]any{"station", "code", "time", "centre", "name", "cause"})
 		for _, g := range m.Reports {
 			more = more && yield([]any{g.Station, g.Code, g.Time.Format(time.RFC3339), g.Centre, g.Name, string(g.Cause)})
 		}
-	}
+	}, m.Count
 }
 
 // writeCSV starts with the mark by which Excel knows UTF-8, and keeps a spreadsheet from running a sender's text as a formula.

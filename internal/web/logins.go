@@ -3,6 +3,7 @@ package web
 import (
 	"crypto/sha256"
 	"net/http"
+	"net/netip"
 	"net/url"
 
 	"golang.org/x/time/rate"
@@ -19,13 +20,12 @@ const (
 
 // logins are looked up by digest, so that the time taken tells nothing of a password.
 type logins struct {
-	rights map[[sha256.Size]byte]Right
-	// refusals slows the answers to wrong passwords.
-	refusals *rate.Limiter
+	rights   map[[sha256.Size]byte]Right
+	failures failures
 }
 
 func newLogins(s Settings) *logins {
-	l := &logins{rights: map[[sha256.Size]byte]Right{}, refusals: rate.NewLimiter(5, 10)}
+	l := &logins{rights: map[[sha256.Size]byte]Right{}, failures: failures{left: map[netip.Prefix]*rate.Limiter{}}}
 	for right, list := range [...][]string{Read: s.Readers, Act: s.Operators} {
 		for _, login := range list {
 			l.rights[sha256.Sum256([]byte(login))] = Right(right)
@@ -46,7 +46,12 @@ func (l *logins) rightOf(r *http.Request) Right {
 
 func (l *logins) guard(needed Right, handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch right := l.rightOf(r); {
+		right := l.rightOf(r)
+		_, _, tried := r.BasicAuth()
+		switch {
+		case tried && len(l.rights) > 0 && !l.failures.admit(r.RemoteAddr, right == 0):
+			w.Header().Set("Retry-After", "10")
+			writeJSON(w, http.StatusTooManyRequests, failure{"too many wrong logins came from this address: wait 10 seconds"})
 		case right >= needed:
 			handler.ServeHTTP(w, r)
 		case right == Read:
@@ -54,9 +59,6 @@ func (l *logins) guard(needed Right, handler http.Handler) http.Handler {
 		case len(l.rights) == 0:
 			writeJSON(w, http.StatusForbidden, failure{"with no login set, the server answers only as localhost or 127.0.0.1"})
 		default:
-			if _, _, tried := r.BasicAuth(); tried {
-				_ = l.refusals.Wait(r.Context()) // A client that has left needs no answer.
-			}
 			w.Header().Set("WWW-Authenticate", `Basic realm="metrelay", charset="UTF-8"`)
 			writeJSON(w, http.StatusUnauthorized, failure{"a login is needed, or it was wrong: give one as in https://user:password@host"})
 		}

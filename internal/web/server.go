@@ -26,6 +26,8 @@ const (
 	maxRequest = 64 << 20
 	// maxQueries bounds the questions to the ledger that are worked on at once, and so their memory.
 	maxQueries = 2
+	// maxFetches bounds the traces and downloads, each of which holds a connection to the broker.
+	maxFetches = 8
 )
 
 // Options are what a server shows.
@@ -41,23 +43,19 @@ type Options struct {
 // A Server is an HTTP server that is listening. Add handlers and pages before [Server.Run].
 type Server struct {
 	Options
-	// URL is where it listens.
-	URL string
-	// Metrics is what /metrics shows.
-	Metrics *prometheus.Registry
 
+	url      string
 	listener net.Listener
 	mux      *http.ServeMux
 	logins   *logins
 	pages    []Page
-	queries  chan struct{}
 }
 
 // Listen takes the server's address.
 func Listen(o Options) (*Server, error) {
 	s := &Server{
-		Options: o, Metrics: prometheus.NewRegistry(), mux: http.NewServeMux(),
-		logins: newLogins(o.Settings), pages: []Page{}, queries: make(chan struct{}, maxQueries),
+		Options: o, mux: http.NewServeMux(),
+		logins: newLogins(o.Settings), pages: []Page{},
 	}
 	config, err := o.tls()
 	if err = cmp.Or(o.Validate(), err); err != nil {
@@ -70,16 +68,17 @@ func Listen(o Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serve the page: %w; give another address with --http-listen", err)
 	}
-	s.URL = "http://" + s.listener.Addr().String()
+	s.url = "http://" + s.listener.Addr().String()
 	if config != nil {
-		s.URL, s.listener = "https://"+s.listener.Addr().String(), tls.NewListener(s.listener, config)
+		s.url, s.listener = "https://"+s.listener.Addr().String(), tls.NewListener(s.listener, config)
 	} else if host, _, _ := net.SplitHostPort(s.listener.Addr().String()); !isLoopback(host) {
 		o.Log.Warn().Msg("passwords cross the network unencrypted: set http.cert and http.key")
 	}
 
-	s.Metrics.MustRegister(monitor.Metrics{Topics: o.Topics, Alarms: o.Alarms},
+	metrics := prometheus.NewRegistry()
+	metrics.MustRegister(monitor.Metrics{Topics: o.Topics, Alarms: o.Alarms},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.Handle(Read, "GET /metrics", s.queued(promhttp.HandlerFor(s.Metrics, promhttp.HandlerOpts{})))
+	s.Handle(Read, "GET /metrics", make(turns, 1).queued(promhttp.HandlerFor(metrics, promhttp.HandlerOpts{})))
 	s.mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	s.mux.HandleFunc("GET /readyz", s.ready)
 	s.mountAPI()
@@ -92,12 +91,15 @@ func (s *Server) Handle(right Right, pattern string, handler http.Handler) {
 	s.mux.Handle(pattern, s.logins.guard(right, handler))
 }
 
+// turns bounds the requests that are served at once.
+type turns chan struct{}
+
 // queued lets a handler wait its turn.
-func (s *Server) queued(handler http.Handler) http.Handler {
+func (t turns) queued(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		select {
-		case s.queries <- struct{}{}:
-			defer func() { <-s.queries }()
+		case t <- struct{}{}:
+			defer func() { <-t }()
 			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute)) // A stalled client gives up its turn.
 			handler.ServeHTTP(w, r)
 		case <-r.Context().Done():
@@ -131,7 +133,7 @@ func (s *Server) Run(ctx context.Context) error {
 		ErrorLog:    stdlog.New(s.Log, "", 0),
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
-	s.Log.Info().Msgf("the page is at %s", s.URL)
+	s.Log.Info().Msgf("the page is at %s", s.url)
 	if err := server.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
