@@ -5,7 +5,7 @@ import (
 )
 
 // backlogPrefetch is how many backlog bundles are under way at once, and so how many a live report may find ahead of it.
-const backlogPrefetch = 3
+const backlogPrefetch = 2
 
 // A source is a queue that dispatch reads.
 type source struct {
