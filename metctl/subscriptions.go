@@ -90,7 +90,7 @@ func describeService(s subscription.Status) string {
 	}
 	add(s.Remote && s.National != nil, "remote")
 	add(s.Remote && s.National == nil, "remote but NOT ANSWERED by the national centre")
-	add(s.Province, "province asking by %d filters", len(s.Wishes))
+	add(s.Province, "province (filters asked for: %d)", len(s.Wishes))
 	add(s.QueueMissing, "QUEUE MISSING")
 	add(!s.BehindSince.IsZero(), "BEHIND since %s", s.BehindSince.Format(time.RFC3339))
 	return strings.Join(parts, ", ")

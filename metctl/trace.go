@@ -42,7 +42,11 @@ func traceCommand() *cli.Command {
 
 func printTrace(s *screen, trace monitor.Trace) error {
 	for _, t := range trace.Reports {
-		s.line("%s, %d bytes, topic %s, key %s", t.Header.FileName, t.Size, t.Topic, t.Key)
+		var size string
+		if t.Size > 0 { // The journal has no body for a report that was only refused or repeated.
+			size = fmt.Sprintf(", %d bytes", t.Size)
+		}
+		s.line("%s%s, topic %s, key %s", t.Header.FileName, size, t.Topic, t.Key)
 		for _, name := range envelope.HeaderNames() {
 			if value := *t.Header.Field(name); value != "" {
 				s.row("", name, value)

@@ -53,7 +53,7 @@ func Read(api *rabbithole.Client, vhost string) (*Live, error) {
 		return l, err
 	}, backoff.WithMaxElapsedTime(10*time.Second))
 	if err != nil {
-		return nil, fmt.Errorf("read the virtual host %q at %s: %w", vhost, api.Endpoint, err)
+		return nil, (&management.Client{Client: api}).Explain(fmt.Sprintf("read the virtual host %q", vhost), err)
 	}
 	return l, nil
 }

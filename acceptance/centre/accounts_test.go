@@ -47,7 +47,11 @@ func falseClaims(t *testing.T, province, national lab.Access) {
 	serve(t, ingest, nationalConfig)
 	config, _ := enrol(t, nationalConfig, "province", centre)
 	labtest.Run(t, relay, append([]string{"init", "--config", config}, province.Flags()...)...)
-	labtest.Run(t, relay, "check", "--config", config)
+	for as, warned := range map[string]bool{centre: false, "BEHZ": true} {
+		if out := labtest.Run(t, relay, "check", "--config", config, "--centre", as); strings.Contains(out, "account is "+centre) != warned {
+			t.Errorf("check as %s said %s", as, out)
+		}
+	}
 	serve(t, relay, config)
 	station, gateway := labtest.Unique("s"), labtest.Unique("g")
 	_, asStation := enrol(t, config, "station", station)
@@ -94,6 +98,8 @@ func TestInitAndCheckSayWhatIsWrong(t *testing.T) {
 	t.Parallel()
 	v := labtest.Vhost(t)
 	fails(t, "metctl topology apply", ingest, append([]string{"check"}, v.Flags()...)...)
+	wrong := regexp.MustCompile(`:[^:@]*@`).ReplaceAllString(v.Management, ":wrong@")
+	fails(t, "check the user name and password", ingest, "init", "--config", filepath.Join(t.TempDir(), "new.toml"), "--broker", v.AMQP, "--management", wrong)
 	fails(t, "--centre", relay, append([]string{"init", "--config", filepath.Join(t.TempDir(), "new.toml")}, v.Flags()...)...)
 	config := initialise(t, relay, "centre = 'BEFZ'", append(v.Flags(), "--uplink-broker", v.AMQP)...)
 	fails(t, "set uplink.mode to plain", relay, "check", "--config", config)

@@ -105,5 +105,8 @@ func (c *Client) Explain(doing string, err error) error {
 	if err == nil {
 		return nil
 	}
+	if strings.Contains(err.Error(), "401 Unauthorized") { // The library has no type for it.
+		err = fmt.Errorf("check the user name and password, and that the user has the tag administrator: %w", err)
+	}
 	return fmt.Errorf("%s through the management API at %s as %q: %w", doing, c.Endpoint, c.Username, err)
 }

@@ -52,7 +52,19 @@ func (s *server) check(ctx context.Context) []health.Finding {
 			failed("uplink", t.Name, s.Uplink.Probe(ctx, t.Name))
 		}
 	}
-	return append(found, more...)
+	return slices.Concat(found, s.accountFindings(), more)
+}
+
+// accountFindings finds an uplink account that is named for another centre. Its login works, but if it
+// was enrolled the national broker refuses every bundle.
+func (s Settings) accountFindings() []health.Finding {
+	for _, address := range slices.Concat(s.Uplink.Broker, s.Uplink.Backup) {
+		if user := address.Reveal().User.Username(); isCentre(user) && user != s.Centre {
+			return []health.Finding{{Kind: "uplink", Subject: user, Warning: true, Text: fmt.Sprintf(
+				"the centre is %s, but the uplink's account is %s: an enrolled province may send only as itself, so correct centre or uplink.broker", s.Centre, user)}}
+		}
+	}
+	return nil
 }
 
 func report(c *cli.Context, found []health.Finding) (verdict error) {
