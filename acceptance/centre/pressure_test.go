@@ -49,6 +49,20 @@ func TestBrokerAlarmsLoseNothing(t *testing.T) {
 	above.end()
 }
 
+func TestAnAlarmStandsWhileTheBrokerIsAway(t *testing.T) {
+	t.Parallel()
+	v, link, address := labtest.Vhost(t), labtest.Link(t, lab.Shape{}), lab.Loopback(lab.FreePort())
+	config := initialise(t, ingest, "", "--broker", link.Via(v.AMQP), "--management", v.Management)
+	serve(t, ingest, config, "--http-listen", address)
+	alarmed := func() bool {
+		return strings.Contains(labtest.Run(t, "metctl", "status", "--server", "http://"+address), "ALARM broker connection")
+	}
+	link.Cut()
+	labtest.Eventually(t, "the alarm", alarmed)
+	link.Restore()
+	labtest.Eventually(t, "the alarm to end", func() bool { return !alarmed() })
+}
+
 func TestNoReaderHoldsUpAnother(t *testing.T) {
 	t.Parallel()
 	province, national := labtest.Vhost(t), labtest.Vhost(t)

@@ -60,10 +60,25 @@ func Run(ctx context.Context, settings Settings, log zerolog.Logger) error {
 	s.serveSubscribers()
 	group, ctx := errgroup.WithContext(ctx)
 	s.startMonitoring(ctx, group)
+	group.Go(func() error { return broker.Retry(ctx, zerolog.Nop(), s.watchConnection) })
 	for _, t := range s.topics {
 		t.start(ctx, group)
 	}
 	return group.Wait()
+}
+
+// watchConnection keeps an alarm up while the broker is out of reach. The other alarms end with the lease.
+func (s *server) watchConnection(ctx context.Context) error {
+	conn, err := s.endpoint.Dial(ctx)
+	if err != nil {
+		if ctx.Err() == nil {
+			s.alarms.Raise("broker", "connection", "this server passes no reports: "+err.Error())
+		}
+		return err
+	}
+	defer conn.Close()
+	s.alarms.Clear("broker", "connection")
+	return conn.Wait(ctx)
 }
 
 func newServer(settings Settings, log zerolog.Logger) (s *server, err error) {
