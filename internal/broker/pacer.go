@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,9 +36,10 @@ type pacer struct {
 
 	mu        sync.Mutex
 	chunk     float64
-	base      time.Duration // the round trip of an empty link
-	limited   bool          // the window, not the writer, set the pace
-	roomySeen time.Time     // when the window was last above its floor
+	base      time.Duration         // the round trip of an empty link
+	trips     [probes]time.Duration // the latest; their least leaves out a busy machine's jitter
+	limited   bool                  // the window, not the writer, set the pace
+	roomySeen time.Time             // when the window was last above its floor
 }
 
 // YieldTo paces c so that it delays what other sends by about queueing at most,
@@ -101,6 +103,9 @@ func (p *pacer) adjust(trip time.Duration, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.base = min(p.base, trip)
+	copy(p.trips[1:], p.trips[:])
+	p.trips[0] = trip
+	trip = max(slices.Min(p.trips[:]), p.base)
 	if p.chunk > minChunk {
 		p.roomySeen = now
 	} else if now.Sub(p.roomySeen) > rebaseAfter {

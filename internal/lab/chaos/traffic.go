@@ -24,7 +24,7 @@ const filesPerSecond = 10
 
 func (r *run) publish(ctx context.Context, enough func(int) bool) error {
 	stations := sim.Network{Seed: r.Seed, Stations: 70000, Start: time.Now().Truncate(time.Minute), Step: time.Minute}
-	load := sim.Load{Source: stations.Surface, Count: math.MaxInt, Rate: r.Rate, Enough: enough, Checker: r.checker, Group: published}
+	load := sim.Load{Source: stations.Surface, Count: math.MaxInt, Rate: r.Rate, Burst: 250 * time.Millisecond, Enough: enough, Checker: r.checker, Group: published}
 	return load.Send(ctx, r.Province.AMQP)
 }
 

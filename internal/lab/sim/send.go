@@ -24,6 +24,8 @@ type Load struct {
 	Source Source
 	Count  int
 	Rate   float64 // a second; 0 is as fast as the broker confirms
+	// Burst, if set, sends the reports of each such period together.
+	Burst time.Duration
 	// Enough, if set, ends the series early once it is true.
 	Enough   func(sent int) bool
 	Exchange string // X.OBS unless set
@@ -110,7 +112,7 @@ func (s *sending) due() time.Time {
 	if s.Rate == 0 {
 		return time.Now()
 	}
-	return s.began.Add(time.Duration(float64(s.sent) / s.Rate * float64(time.Second)))
+	return s.began.Add(time.Duration(float64(s.sent) / s.Rate * float64(time.Second)).Truncate(s.Burst))
 }
 
 func (s *sending) batch() (batch []broker.Message) {
