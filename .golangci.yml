@@ -28,7 +28,7 @@ linters:
         parts:
           files:
             - "**/topology/*.go"
-            - "**/internal/{alarm,broker,bundle,catalog,command,identify,intake,journal,ledger,management}/*.go"
+            - "**/internal/{alarm,answer,broker,bundle,catalog,command,identify,intake,journal,ledger,management}/*.go"
             - "**/internal/{match,quarantine,record,service,settings,spool,stations,when}/*.go"
             - "!$test"
           deny:

@@ -108,6 +108,11 @@ func IsCode(s string) bool {
 	return words == 4
 }
 
+// IsCentre reports whether s is a centre's code: four capital letters.
+func IsCentre(s string) bool {
+	return len(s) == 4 && !strings.ContainsFunc(s, func(c rune) bool { return c < 'A' || c > 'Z' })
+}
+
 func notAlphanumeric(c rune) bool {
 	return (c < '0' || c > '9') && (c < 'A' || c > 'Z') && (c < 'a' || c > 'z')
 }

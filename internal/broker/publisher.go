@@ -1,30 +1,13 @@
 package broker
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
-)
-
-var (
-	// ErrUnroutable means that the broker took a message but had no queue for it.
-	ErrUnroutable = errors.New("no queue is bound for it")
-	// ErrRefused means that a queue did not take a message, as a full one does not.
-	ErrRefused = errors.New("a queue refused it")
-)
-
-const (
-	// confirmWait is how long a confirm may lag behind its message's last byte.
-	confirmWait = 20 * time.Second
-	// slowestLink, in bytes a second, allows for the bytes that wait in buffers on the way.
-	slowestLink = 2000
 )
 
 // CopyHeader tells apart copies of one message that differ only in their BCC,
@@ -35,32 +18,6 @@ const CopyHeader = "x-metrelay-to"
 type Message struct {
 	Exchange, Key string
 	amqp.Publishing
-}
-
-// A Confirm is the outcome of one publish. It always resolves.
-type Confirm struct {
-	msg      Message
-	deferred *amqp.DeferredConfirmation
-	done     chan struct{}
-	err      error
-}
-
-// Wait returns nil once the message is routed and stored. [ErrUnroutable] and
-// [ErrRefused] concern this message alone. After any other error the publisher
-// is dead, and the message may or may not have arrived.
-func (c *Confirm) Wait() error {
-	<-c.done
-	return c.err
-}
-
-// WaitAll waits for confirms in turn, and returns the first error.
-func WaitAll(confirms []*Confirm) error {
-	for _, c := range confirms {
-		if err := c.Wait(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // A Publisher pipelines mandatory publishes on one channel. It is safe for concurrent use.
@@ -155,71 +112,4 @@ func (p *Publisher) write(c *Confirm) (err error) {
 func (p *Publisher) cause() error {
 	<-p.life.Done()
 	return context.Cause(p.life)
-}
-
-func (c *Confirm) resolve(err error) {
-	c.err, c.msg = err, Message{}
-	close(c.done)
-}
-
-func (p *Publisher) settle() {
-	for c := range p.pending {
-		p.await(c)
-		returned := p.wasReturned(&c.msg)
-		switch {
-		case c.deferred.Acked() && !returned:
-			c.resolve(nil)
-		case c.deferred.Acked():
-			c.resolve(fmt.Errorf("%s: %w", c.msg.describe(), ErrUnroutable))
-		case p.life.Err() != nil || p.ch.IsClosed(): // The library shows a closed channel as a nack.
-			c.resolve(p.cause())
-		default:
-			c.resolve(fmt.Errorf("%s: %w", c.msg.describe(), ErrRefused))
-		}
-	}
-}
-
-func (m *Message) describe() string {
-	if m.Exchange == "" {
-		return "a message for the queue " + m.Key
-	}
-	return fmt.Sprintf("a message for the exchange %s under the key %s", m.Exchange, m.Key)
-}
-
-// await ends the connection if the oldest message makes no progress. An alarm
-// is no stall: the broker will read on, and a new connection would only send repeats.
-func (p *Publisher) await(c *Confirm) {
-	patience := confirmWait + time.Duration(len(c.msg.Body)/slowestLink)*time.Second
-	for !c.deferred.Acked() {
-		slowed, blocked := p.conn.sock.slowed.Load(), p.conn.Blocked()
-		select {
-		case <-c.deferred.Done():
-			return
-		case <-p.life.Done():
-			return
-		case <-time.After(patience):
-			if !blocked && !p.conn.Blocked() && slowed == p.conn.sock.slowed.Load() {
-				p.conn.end(fmt.Errorf("the broker at %s confirmed nothing for %s", p.conn.Address, patience))
-			}
-		}
-	}
-}
-
-// wasReturned relies on returns coming in the order of their publishes, each before its confirm.
-func (p *Publisher) wasReturned(msg *Message) bool {
-	for len(p.returns) > 0 {
-		p.returned = append(p.returned, <-p.returns)
-	}
-	if len(p.returned) == 0 {
-		return false
-	}
-	r := &p.returned[0]
-	returnedCopy, _ := r.Headers[CopyHeader].(string)
-	sentCopy, _ := msg.Headers[CopyHeader].(string)
-	if r.MessageId != msg.MessageId || returnedCopy != sentCopy || r.Exchange != msg.Exchange ||
-		r.RoutingKey != msg.Key || !bytes.Equal(r.Body, msg.Body) {
-		return false
-	}
-	p.returned[0], p.returned = amqp.Return{}, p.returned[1:]
-	return true
 }

@@ -16,28 +16,6 @@ import (
 	"github.com/metrelay/metrelay/topology"
 )
 
-// batchSize keeps a batch well within one bundle, and a few of them within workingSize.
-const batchSize = bundle.MaxSize / 2
-
-// A batch is what one entry of the journal will hold.
-type batch struct {
-	number     int
-	size       int
-	from       source
-	deliveries []*amqp.Delivery // those whose last report is in this batch
-
-	reports    []*envelope.Report
-	bundled    journal.Subset // the reports that came in bundles
-	repeats    []*envelope.Report
-	heartbeats []*envelope.Heartbeat
-	rejects    []broker.Message
-	rejections []journal.Rejection
-
-	entry    *journal.Entry
-	copies   []copies
-	confirms []*broker.Confirm // of what must succeed: quarantine, then the journal
-}
-
 // An admission sorts deliveries into batches, and hands each full one on.
 type admission struct {
 	*session
@@ -107,8 +85,6 @@ func (a *admission) admitAll(from source, deliveries []*amqp.Delivery) (err erro
 	}
 	return a.flush()
 }
-
-func (b *batch) weight() int64 { return int64(min(b.size, workingSize)) }
 
 func (a *admission) flush() error {
 	full := a.batch
@@ -218,14 +194,4 @@ func (a *admission) makeRoom(size int) (err error) {
 	}
 	a.batch.size += size
 	return err
-}
-
-// pass hands a batch to the next step, unless the session is over.
-func (s *session) pass(next chan<- *batch, b *batch) error {
-	select {
-	case next <- b:
-		return nil
-	case <-s.Open.Done():
-		return s.Open.Err()
-	}
 }

@@ -102,12 +102,3 @@ func (s *session) match(subs *subscribers, wishes downlink.Wishes, b *batch) []c
 	}
 	return all
 }
-
-func (b *batch) owe(subscription string, places ...int) {
-	if b.entry.Owed == nil {
-		b.entry.Owed = map[string]journal.Subset{}
-	}
-	for _, place := range places {
-		b.entry.Owed[subscription] = b.entry.Owed[subscription].With(place)
-	}
-}

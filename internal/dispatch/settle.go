@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/journal"
 )
 
 // writeJournal appends each batch once every copy of it is either confirmed or noted as owed.
@@ -34,21 +33,6 @@ func (s *session) writeJournal(published <-chan *batch, journalled chan<- *batch
 		}
 	}
 	return nil
-}
-
-func (b *batch) entries() (entries []*journal.Entry) {
-	if b.entry != nil {
-		entries = append(entries, b.entry)
-	}
-	if len(b.repeats) > 0 {
-		entries = append(entries, journal.NewEntry(journal.Repeated, b.repeats...))
-	}
-	if len(b.heartbeats) > 0 {
-		heard := journal.NewEntry(journal.Heard)
-		heard.Heartbeats = b.heartbeats
-		entries = append(entries, heard)
-	}
-	return append(entries, journal.NewRejections(b.rejections)...)
 }
 
 // acknowledge lets go of each batch once the journal has it.

@@ -12,6 +12,7 @@ import (
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/management"
 	"github.com/metrelay/metrelay/internal/record"
 	"github.com/metrelay/metrelay/topology"
@@ -71,13 +72,12 @@ func (o Office) Record(accounts []topology.Account) error {
 }
 
 func validate(a topology.Account) error {
-	centre := regexp.MustCompile(`^[A-Z]{4}$`)
 	switch {
 	case !regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`).MatchString(a.Name):
 		return fmt.Errorf("the name %.80q cannot stand in a routing key: use 1 to 64 letters, digits, _ or -", a.Name)
-	case a.Role == topology.RoleProvince && !centre.MatchString(a.Name):
+	case a.Role == topology.RoleProvince && !envelope.IsCentre(a.Name):
 		return fmt.Errorf("a province is enrolled as its centre, four capital letters such as BEHZ, not %q", a.Name)
-	case a.Role != topology.RoleProvince && a.Role != topology.RoleConsumer && !centre.MatchString(a.Centre):
+	case a.Role != topology.RoleProvince && a.Role != topology.RoleConsumer && !envelope.IsCentre(a.Centre):
 		return fmt.Errorf("the centre of %s is %.80q: give --centre with four capital letters, such as BEHZ", a.Name, a.Centre)
 	case slices.ContainsFunc(a.Stations, func(id string) bool { return id == "" || strings.ContainsAny(id, ", ") }):
 		return errors.New("give one station to each --station, or use --list")

@@ -5,17 +5,14 @@ package feed
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
 	"github.com/metrelay/metrelay/internal/stations"
@@ -45,19 +42,6 @@ type Report struct {
 	Body  []byte     `json:"body"`
 }
 
-// A refusal is an error that has its own HTTP status. Any other is the broker's, and may pass.
-type refusal struct {
-	status int
-	error
-}
-
-func invalid(err error) error {
-	if err == nil {
-		return nil
-	}
-	return refusal{http.StatusBadRequest, err}
-}
-
 // serve opens a reading, and answers with any error that comes before use has written.
 func (f *Feed) serve(w http.ResponseWriter, request *http.Request, use func(*reading) error) {
 	var err error
@@ -74,32 +58,26 @@ func (f *Feed) serve(w http.ResponseWriter, request *http.Request, use func(*rea
 		err = fmt.Errorf("%d consumers are reading already, which is the limit; try again", maxReaders)
 	}
 	if err != nil {
-		refused, _ := errors.AsType[refusal](err)
-		writeJSON(w, cmp.Or(refused.status, http.StatusServiceUnavailable), map[string]string{"error": err.Error()})
+		answer.Error(w, err)
 	}
 }
 
 func (f *Feed) open(ctx context.Context, request *http.Request) (r *reading, err error) {
-	query, err := url.ParseQuery(request.URL.RawQuery)
+	query, err := answer.Parameters(request, "topic", "filter", "cursor", "from", "limit", "wait")
 	if err != nil {
-		return nil, invalid(fmt.Errorf("the query must be percent-encoded: %w", err))
-	}
-	for name := range query { // A misspelt "cursor" would skip reports unnoticed.
-		if known := []string{"topic", "filter", "cursor", "from", "limit", "wait"}; !slices.Contains(known, name) {
-			return nil, invalid(fmt.Errorf("unknown parameter %.40q; there are %s", name, strings.Join(known, ", ")))
-		}
+		return nil, err
 	}
 	r = &reading{list: f.stations()}
 	if r.filter, err = match.Parse(query.Get("filter")); err == nil {
 		err = r.filter.CheckColumns(r.list.Columns())
 	}
 	if err != nil {
-		return nil, invalid(err)
+		return nil, answer.Invalid(err)
 	}
 	// A browser that resumes repeats its first address, and adds the header.
 	if text := cmp.Or(request.Header.Get("Last-Event-ID"), query.Get("cursor")); text != "" {
 		if r.at, err = parseCursor(text); err != nil {
-			return nil, invalid(err)
+			return nil, answer.Invalid(err)
 		}
 		return r, f.resume(ctx, r)
 	}
@@ -110,7 +88,7 @@ func (f *Feed) open(ctx context.Context, request *http.Request) (r *reading, err
 			err = fmt.Errorf("from=%s is in the future; times are UTC unless they end in BJT or an offset", text)
 		}
 		if err != nil {
-			return nil, invalid(err)
+			return nil, answer.Invalid(err)
 		}
 		start, r.since = journal.AtTime(span.Start.Add(-time.Minute)), span.Start
 	}

@@ -3,12 +3,13 @@ package feed
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/metrelay/metrelay/internal/answer"
 )
 
 const (
@@ -38,12 +39,13 @@ func (f *Feed) Pull(w http.ResponseWriter, request *http.Request) {
 	f.serve(w, request, func(r *reading) error {
 		limit, limitErr := number(request, "limit", maxLimit)
 		wait, waitErr := number(request, "wait", maxWait)
-		if err := invalid(errors.Join(limitErr, waitErr)); err != nil {
+		if err := answer.Invalid(errors.Join(limitErr, waitErr)); err != nil {
 			return err
 		}
 		page, err := r.page(request.Context(), cmp.Or(limit, defaultLimit), time.Duration(wait)*time.Second)
 		if err == nil {
-			writeJSON(w, http.StatusOK, page)
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeWait)) // A stalled consumer gives up its place.
+			answer.JSON(w, http.StatusOK, page)
 		}
 		return err
 	})
@@ -85,12 +87,4 @@ func (r *reading) page(ctx context.Context, limit int, wait time.Duration) (Page
 		page.Cursor, page.Notices = r.at.String(), r.notices
 		return page, nil
 	}
-}
-
-func writeJSON[T any](w http.ResponseWriter, status int, value T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Cache-Control", "no-store")
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeWait)) // A stalled consumer gives up its place.
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // A consumer that got half a page pulls again with the cursor that it has.
 }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
 	"github.com/metrelay/metrelay/internal/stations"
@@ -71,8 +72,8 @@ func (f *Feed) resume(ctx context.Context, r *reading) (err error) {
 		return err
 	}
 	if len(r.pending) == 0 || r.pending[0].ID != r.at.entry.ID {
-		return refusal{http.StatusGone, errors.New("the journal no longer holds the cursor's place, so reports may have been missed; " +
-			"start again without it, and with from= a little before the last report that you have")}
+		return answer.Refusal(http.StatusGone, errors.New("the journal no longer holds the cursor's place, so reports may have been missed; "+
+			"start again without it, and with from= a little before the last report that you have"))
 	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/metrelay/metrelay/internal/answer"
 )
 
 // Counts returns the query's counts by "station", "centre", "code" or "hour".
@@ -52,7 +54,7 @@ func (t *Topic) Counts(q Query, by string) (Table, error) {
 			}
 		}
 	default:
-		err = Invalid(fmt.Errorf("counts go by station, centre, code or hour, not by %q", by))
+		err = answer.Invalid(fmt.Errorf("counts go by station, centre, code or hour, not by %q", by))
 	}
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
 		rows = append(rows, groups[key])

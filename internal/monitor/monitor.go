@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/internal/alarm"
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/ledger"
 	"github.com/metrelay/metrelay/internal/record"
@@ -53,26 +54,6 @@ func (t *Topic) Run(ctx context.Context) error {
 	return parts.Wait()
 }
 
-var (
-	// ErrInvalid marks a question that cannot be answered as it was put.
-	ErrInvalid = errors.New("invalid")
-	// ErrNotFound marks a question about something that is not there.
-	ErrNotFound = errors.New("not found")
-)
-
-type marked struct {
-	error
-	mark error
-}
-
-func (m marked) Is(target error) bool { return target == m.mark }
-
-// Invalid marks an error as [ErrInvalid], and keeps its words.
-func Invalid(err error) error { return marked{err, ErrInvalid} }
-
-// NotFound marks an error as [ErrNotFound], and keeps its words.
-func NotFound(err error) error { return marked{err, ErrNotFound} }
-
 // longestQuery bounds the period of a question to the ledger.
 const longestQuery = 32 * 24 * time.Hour
 
@@ -92,9 +73,9 @@ type Query struct {
 func (q Query) check() error {
 	switch {
 	case !q.From.Before(q.To):
-		return Invalid(fmt.Errorf("the period from %s to %s is empty", q.From.Format(time.RFC3339), q.To.Format(time.RFC3339)))
+		return answer.Invalid(fmt.Errorf("the period from %s to %s is empty", q.From.Format(time.RFC3339), q.To.Format(time.RFC3339)))
 	case q.To.Sub(q.From) > longestQuery:
-		return Invalid(errors.New("the period is longer than 32 days; rates covers longer ones"))
+		return answer.Invalid(errors.New("the period is longer than 32 days; rates covers longer ones"))
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/record"
 	"github.com/metrelay/metrelay/topology"
@@ -81,7 +82,7 @@ func (o *outlet) open(ctx context.Context, endpoint broker.Endpoint) (err error)
 	}
 	if o.queue != "" {
 		if _, err := o.conn.Inspect(o.queue); broker.IsNotFound(err) {
-			return NotFound(fmt.Errorf("there is no queue or subscription %q; metctl subscribe makes one", o.queue))
+			return answer.NotFound(fmt.Errorf("there is no queue or subscription %q; metctl subscribe makes one", o.queue))
 		} else if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/quarantine"
 )
 
@@ -69,7 +70,7 @@ func (t *Topic) Retry(ctx context.Context, id string) error {
 	t.quarantine.mu.Lock()
 	defer t.quarantine.mu.Unlock()
 	t.quarantine.read = time.Time{}
-	result := NotFound(fmt.Errorf("nothing in quarantine has the id %q", id))
+	result := answer.NotFound(fmt.Errorf("nothing in quarantine has the id %q", id))
 	err := t.visitQuarantine(ctx, func(item *quarantine.Item) (quarantine.Verdict, error) {
 		if item.ID != id {
 			return quarantine.Keep, nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/when"
 )
 
@@ -14,10 +15,10 @@ import (
 func (t *Topic) Rates(q Query, by string) (Table, error) {
 	layout, byTime := map[string]string{"day": time.DateOnly, "month": "2006-01"}[by]
 	if !byTime && !slices.Contains([]string{"station", "centre", "code"}, by) {
-		return Table{}, Invalid(fmt.Errorf("rates go by station, centre, code, day or month, not by %q", by))
+		return Table{}, answer.Invalid(fmt.Errorf("rates go by station, centre, code, day or month, not by %q", by))
 	}
 	if !q.From.Before(q.To) {
-		return Table{}, Invalid(errors.New("the period is empty"))
+		return Table{}, answer.Invalid(errors.New("the period is empty"))
 	}
 	if !t.totals.loaded.Load() {
 		return Table{}, fmt.Errorf("the daily totals have not been read from %s yet: try again", t.Names.Totals)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/ledger"
 	"github.com/metrelay/metrelay/internal/match"
@@ -155,11 +156,11 @@ func (s *selection) pick(e *journal.Entry) (picked []*envelope.Report) {
 func (t *Topic) Replay(ctx context.Context, r Replay) (Replayed, error) {
 	out, err := t.newOutlet(r)
 	if err != nil {
-		return Replayed{}, Invalid(err)
+		return Replayed{}, answer.Invalid(err)
 	}
 	s, err := t.newSelection(r, out.filter)
 	if err != nil {
-		return Replayed{}, Invalid(err)
+		return Replayed{}, answer.Invalid(err)
 	}
 	t.replaying.Lock()
 	defer t.replaying.Unlock()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/stations"
 )
 
@@ -39,7 +40,7 @@ func (t *Topic) Station(q Query) (Station, error) {
 	result := Station{Row: Row{Key: q.Station}, Agent: t.describe(t.Ledger.Agent(q.Station), now), Observations: []Observation{}}
 	m := r.byID[q.Station]
 	if m == nil && result.Agent == nil {
-		return result, NotFound(fmt.Errorf("no station %q is expected in the topic %s; a search finds its reports all the same", q.Station, t.Names.Topic))
+		return result, answer.NotFound(fmt.Errorf("no station %q is expected in the topic %s; a search finds its reports all the same", q.Station, t.Names.Topic))
 	} else if m == nil {
 		return result, nil
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/ledger"
 	"github.com/metrelay/metrelay/internal/when"
@@ -59,7 +60,7 @@ func (t *Topic) Trace(ctx context.Context, id string, zone *time.Location) (Trac
 	reads.SetLimit(6)
 	for i, offset := range offsets[trace.Older:] {
 		reads.Go(func() (err error) {
-			if entries[i], err = t.entry(ctx, offset); errors.Is(err, ErrNotFound) {
+			if entries[i], err = t.entry(ctx, offset); answer.IsNotFound(err) {
 				return nil
 			}
 			return err
@@ -94,7 +95,7 @@ func (t *Topic) Trace(ctx context.Context, id string, zone *time.Location) (Trac
 
 func (t *Topic) search(id string, zone *time.Location) (offsets []int64, wanted func(h *envelope.Header, rejection string) bool, err error) {
 	if id == "" {
-		return nil, nil, Invalid(errors.New("give a UUID, a file name, or a station and a time"))
+		return nil, nil, answer.Invalid(errors.New("give a UUID, a file name, or a station and a time"))
 	}
 	offsets, err = t.Ledger.Find(ledger.NameTerm(id), 0)
 	station, rest, parted := strings.Cut(strings.NewReplacer("@", " ", "\u3000", " ").Replace(id), " ")
@@ -105,9 +106,9 @@ func (t *Topic) search(id string, zone *time.Location) (offsets []int64, wanted 
 	}
 	span, err := when.Parse(rest, time.Now().In(zone))
 	if err != nil {
-		return nil, nil, NotFound(fmt.Errorf("no report has that name, and %w", err))
+		return nil, nil, answer.NotFound(fmt.Errorf("no report has that name, and %w", err))
 	} else if span.End.Sub(span.Start) > when.Day {
-		return nil, nil, Invalid(errors.New("a station's reports are traced for at most a day at a time"))
+		return nil, nil, answer.Invalid(errors.New("a station's reports are traced for at most a day at a time"))
 	}
 	for at := span.Start; at.Before(span.End); at = at.Add(time.Hour) {
 		more, err := t.Ledger.Find(ledger.SourceTerm(station, at), int((span.End.Sub(at)-1)/time.Minute))
@@ -144,7 +145,7 @@ func texts(extra amqp.Table) map[string]string {
 }
 
 func (t *Topic) entry(ctx context.Context, offset int64) (*journal.Entry, error) {
-	gone := NotFound(fmt.Errorf("the journal does not hold the entry %d", offset))
+	gone := answer.NotFound(fmt.Errorf("the journal does not hold the entry %d", offset))
 	if offset < 0 || offset > t.Ledger.Position().Offset {
 		return nil, gone
 	}
@@ -167,5 +168,5 @@ func (t *Topic) Report(ctx context.Context, offset int64, uuid string) (*envelop
 			return r, nil
 		}
 	}
-	return nil, cmp.Or(err, NotFound(fmt.Errorf("the entry %d holds no report %q", offset, uuid)))
+	return nil, cmp.Or(err, answer.NotFound(fmt.Errorf("the entry %d holds no report %q", offset, uuid)))
 }

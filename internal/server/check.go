@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/health"
 	"github.com/metrelay/metrelay/topology"
@@ -59,7 +60,7 @@ func (s *server) check(ctx context.Context) []health.Finding {
 // was enrolled the national broker refuses every bundle.
 func (s Settings) accountFindings() []health.Finding {
 	for _, address := range slices.Concat(s.Uplink.Broker, s.Uplink.Backup) {
-		if user := address.Reveal().User.Username(); isCentre(user) && user != s.Centre {
+		if user := address.Reveal().User.Username(); envelope.IsCentre(user) && user != s.Centre {
 			return []health.Finding{{Kind: "uplink", Subject: user, Warning: true, Text: fmt.Sprintf(
 				"the centre is %s, but the uplink's account is %s: an enrolled province may send only as itself, so correct centre or uplink.broker", s.Centre, user)}}
 		}

@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -65,8 +64,6 @@ func (c Common) Served() []topology.Topic {
 	return c.Topics
 }
 
-func isCentre(name string) bool { return regexp.MustCompile(`^[A-Z0-9]{4}$`).MatchString(name) }
-
 // Validate refuses settings with which the server cannot run.
 func (s Settings) Validate() error {
 	if _, err := s.Endpoint(""); err != nil {
@@ -75,7 +72,7 @@ func (s Settings) Validate() error {
 	if s.Centre == "" {
 		return errors.New("no centre is set: give --centre, such as --centre BEFZ")
 	}
-	if !isCentre(s.Centre) {
+	if !envelope.IsCentre(s.Centre) {
 		return fmt.Errorf("the centre %q is not four capital letters, such as BEFZ", s.Centre)
 	}
 	if err := s.validate(); err != nil {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/downlink"
 	"github.com/metrelay/metrelay/internal/feed"
 	"github.com/metrelay/metrelay/internal/subscription"
@@ -50,7 +51,7 @@ func (s *server) serveSubscribers() {
 		if mux := routes[strings.ToUpper(name)]; mux != nil {
 			mux.ServeHTTP(w, r)
 		} else {
-			web.WriteError(w, web.NotFound(fmt.Errorf("this server does not serve the topic %q", name)))
+			answer.Error(w, answer.NotFound(fmt.Errorf("this server does not serve the topic %q", name)))
 		}
 	})
 	for _, path := range []string{"subscriptions", "published", "pull", "events"} {

@@ -60,10 +60,7 @@ func Defaults(state string) Settings {
 	return s
 }
 
-var (
-	senderShape = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
-	centreShape = regexp.MustCompile(`^[A-Z]{4}$`)
-)
+var senderShape = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
 // Normalise fills in what follows from other settings, and makes paths absolute.
 func (s *Settings) Normalise() (err error) {
@@ -103,7 +100,7 @@ func (s *Settings) Validate() error {
 		return errors.New(`no broker is set: run "station-client init", or give --broker amqp://user:password@host:5672`)
 	case !senderShape.MatchString(s.Sender):
 		return fmt.Errorf("sender %.70q must be 1 to 64 letters, digits, - or _; longer is too long for a routing key: give --sender 58847", s.Sender)
-	case !centreShape.MatchString(s.Centre):
+	case !envelope.IsCentre(s.Centre):
 		return fmt.Errorf("centre %.70q must be the provincial centre's four letters: give --centre BEFZ", s.Centre)
 	case s.Exchange == "" || len(s.Exchange) > envelope.MaxName:
 		return fmt.Errorf("exchange must have 1 to %d bytes", envelope.MaxName)

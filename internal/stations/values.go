@@ -11,13 +11,13 @@ import (
 	"github.com/xuri/excelize/v2"
 	"golang.org/x/text/width"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/when"
 )
 
 var (
 	stationID   = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]{2,63}$`)
 	asNumber    = regexp.MustCompile(`^(\d\d?)[,. ]?(\d{3})(?:[.,]0{1,2})?$`)
-	centreCode  = regexp.MustCompile(`^[A-Z]{4}$`)
 	dataCode    = regexp.MustCompile(`^[A-Z]\.\d{4}\.\d{4}\.[A-Z]\d{3}$`)
 	separators  = regexp.MustCompile(`[\s,;|/、､]+`)
 	sexagesimal = regexp.MustCompile(`^(\d{1,3}(?:\.\d+)?)(?:[°º度: -]+(?:(\d\d?(?:\.\d+)?)(?:['′’分: -]+(?:(\d\d?(?:\.\d+)?)["″”秒'′]*)?)?)?)?$`)
@@ -45,7 +45,7 @@ func parseCentre(text string) (string, error) {
 	if code := centreOf(text); code != "" {
 		return code, nil
 	}
-	if code := normal(text); centreCode.MatchString(code) {
+	if code := normal(text); envelope.IsCentre(code) {
 		return code, nil
 	}
 	return "", fmt.Errorf("%q is not a centre, such as BEFZ or 福建", text)

@@ -12,6 +12,7 @@ import (
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
 	"github.com/metrelay/metrelay/internal/record"
@@ -67,7 +68,7 @@ func (c check) options(s topology.Subscription) error {
 		return nil
 	case c.Tier != topology.National:
 		return errors.New("--province is for the national centre's broker; in a province, subscribe with --remote")
-	case !regexp.MustCompile(`^[A-Z]{4}$`).MatchString(s.Name):
+	case !envelope.IsCentre(s.Name):
 		return fmt.Errorf("a province is named by its centre, four capital letters such as BEHZ, not %q", s.Name)
 	case s.Exchange != "" || s.Queue != "" && s.Queue != c.Names.Down(s.Name) || s.BestEffort() || s.UrgentFirst || !s.From.IsZero():
 		return errors.New("--province takes only --filter and --deadline")

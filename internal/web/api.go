@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/internal/alarm"
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/topology"
@@ -21,13 +22,13 @@ const apiPath = "/api/v1/"
 func (s *Server) mountAPI() {
 	queries, fetches := make(turns, maxQueries), make(turns, maxFetches)
 	for name, handler := range map[string]http.Handler{
-		"status":  answer(s, s.status),
-		"choices": answer(s, func(q question) (monitor.Choices, error) { return q.topic.Choices(), nil }),
-		"grid":    answer(s, func(q question) (monitor.Grid, error) { return q.topic.Grid(q.Query) }),
-		"map":     answer(s, func(q question) (monitor.Map, error) { return q.topic.Map(q.Query) }),
-		"station": answer(s, func(q question) (monitor.Station, error) { return q.topic.Station(q.Query) }),
-		"traffic": answer(s, func(q question) (monitor.Traffic, error) { return q.topic.Traffic(q.Query) }),
-		"agents":  answer(s, func(q question) (monitor.Agents, error) { return q.topic.Agents(q.Query), nil }),
+		"status":  asked(s, s.status),
+		"choices": asked(s, func(q question) (monitor.Choices, error) { return q.topic.Choices(), nil }),
+		"grid":    asked(s, func(q question) (monitor.Grid, error) { return q.topic.Grid(q.Query) }),
+		"map":     asked(s, func(q question) (monitor.Map, error) { return q.topic.Map(q.Query) }),
+		"station": asked(s, func(q question) (monitor.Station, error) { return q.topic.Station(q.Query) }),
+		"traffic": asked(s, func(q question) (monitor.Traffic, error) { return q.topic.Traffic(q.Query) }),
+		"agents":  asked(s, func(q question) (monitor.Agents, error) { return q.topic.Agents(q.Query), nil }),
 		"missing": exported(s, missingSheet, func(q question) (monitor.Missing, error) { return q.topic.Missing(q.Query) }),
 		"counts":  exported(s, tableSheet, func(q question) (monitor.Table, error) { return q.topic.Counts(q.Query, q.by()) }),
 		"rates":   exported(s, tableSheet, rates),
@@ -35,21 +36,21 @@ func (s *Server) mountAPI() {
 		s.Handle(Read, "GET "+apiPath+name, queries.queued(handler))
 	}
 	for name, handler := range map[string]http.Handler{
-		"server":     answer(s, s.about),
-		"trace":      fetches.queued(answer(s, s.trace)),
+		"server":     asked(s, s.about),
+		"trace":      fetches.queued(asked(s, s.trace)),
 		"report":     fetches.queued(http.HandlerFunc(s.download)),
-		"queues":     answer(s, func(q question) (monitor.Queues, error) { return q.topic.Queues() }),
-		"quarantine": answer(s, func(q question) (monitor.Quarantine, error) { return q.topic.Quarantine(q.Context()) }),
+		"queues":     asked(s, func(q question) (monitor.Queues, error) { return q.topic.Queues() }),
+		"quarantine": asked(s, func(q question) (monitor.Quarantine, error) { return q.topic.Quarantine(q.Context()) }),
 	} {
 		s.Handle(Read, "GET "+apiPath+name, handler)
 	}
-	s.Handle(Act, "POST "+apiPath+"replay", answer(s, s.replay))
-	s.Handle(Act, "POST "+apiPath+"quarantine/retry", answer(s, func(q question) (struct{}, error) {
+	s.Handle(Act, "POST "+apiPath+"replay", asked(s, s.replay))
+	s.Handle(Act, "POST "+apiPath+"quarantine/retry", asked(s, func(q question) (struct{}, error) {
 		return struct{}{}, q.topic.Retry(q.Context(), q.values.Get("id"))
 	}))
 }
 
-func answer[T any](s *Server, to func(question) (T, error)) http.Handler {
+func asked[T any](s *Server, to func(question) (T, error)) http.Handler {
 	return JSON(func(r *http.Request) (result T, err error) {
 		q, err := s.ask(r)
 		if err != nil {
@@ -115,7 +116,7 @@ func rates(q question) (monitor.Table, error) {
 	}
 	q.zone = time.UTC
 	if err := q.readPeriod(); err != nil {
-		return monitor.Table{}, Invalid(err)
+		return monitor.Table{}, answer.Invalid(err)
 	}
 	return q.topic.Rates(q.Query, q.by())
 }
@@ -124,7 +125,7 @@ func (s *Server) trace(q question) (monitor.Trace, error) {
 	all := monitor.Trace{Reports: []*monitor.Traced{}}
 	for _, t := range s.topics(q) {
 		one, err := t.Trace(q.Context(), q.values.Get("id"), q.zone)
-		if errors.Is(err, monitor.ErrNotFound) && len(s.topics(q)) > 1 {
+		if answer.IsNotFound(err) && len(s.topics(q)) > 1 {
 			continue
 		} else if err != nil {
 			return all, err
@@ -138,15 +139,15 @@ func (s *Server) download(w http.ResponseWriter, r *http.Request) {
 	q, err := s.ask(r)
 	entry, notNumber := strconv.ParseInt(q.values.Get("entry"), 10, 64)
 	if err == nil && notNumber != nil {
-		err = Invalid(fmt.Errorf("entry is %q, not the offset of a trace's event", q.values.Get("entry")))
+		err = answer.Invalid(fmt.Errorf("entry is %q, not the offset of a trace's event", q.values.Get("entry")))
 	}
 	if err != nil {
-		WriteError(w, err)
+		answer.Error(w, err)
 		return
 	}
 	report, err := q.topic.Report(r.Context(), entry, q.values.Get("uuid"))
 	if err != nil {
-		WriteError(w, err)
+		answer.Error(w, err)
 		return
 	}
 	attach(w, report.FileName, "application/octet-stream")
@@ -168,7 +169,7 @@ func (s *Server) replay(q question) (monitor.Replayed, error) {
 		replay.From, replay.To = q.From, q.To
 	}
 	if q.Station != "" || q.Code != "" || q.Centre != "" {
-		return monitor.Replayed{}, Invalid(errors.New("a replay takes stations, codes and filter in its body"))
+		return monitor.Replayed{}, answer.Invalid(errors.New("a replay takes stations, codes and filter in its body"))
 	}
 	result, err := q.topic.Replay(q.Context(), replay)
 	if user, _, _ := q.BasicAuth(); !replay.DryRun && result.Sent > 0 {

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/settings"
 )
 
@@ -85,7 +86,7 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 		_, err = io.Copy(to, response.Body)
 		return err
 	}
-	var said failure
+	var said answer.Failure
 	if json.NewDecoder(io.LimitReader(response.Body, 1<<20)).Decode(&said) != nil || said.Error == "" {
 		return fmt.Errorf("%s answered %s: is it a relay or an ingest?", c.server, response.Status)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/monitor"
 )
 
@@ -29,12 +30,12 @@ func exported[T any](s *Server, toSheet func(T) (rows sheet, count int), to func
 		}
 		rows, count := toSheet(result)
 		if err == nil && q.file() != "" && q.Limit == MaxRows && count-q.Offset > MaxRows {
-			err = Invalid(fmt.Errorf("the file would have %d rows, and the limit is %d: ask for a shorter period, or one centre or code", count-q.Offset, MaxRows))
+			err = answer.Invalid(fmt.Errorf("the file would have %d rows, and the limit is %d: ask for a shorter period, or one centre or code", count-q.Offset, MaxRows))
 		}
 		name := path.Base(r.URL.Path) + "." + q.file()
 		switch {
 		case err != nil:
-			WriteError(w, err)
+			answer.Error(w, err)
 		case q.file() == "csv":
 			attach(w, name, "text/csv; charset=utf-8")
 			err = writeCSV(w, rows)
@@ -42,7 +43,7 @@ func exported[T any](s *Server, toSheet func(T) (rows sheet, count int), to func
 			attach(w, name, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet")
 			err = writeWorkbook(w, rows)
 		default:
-			writeJSON(w, http.StatusOK, result)
+			answer.JSON(w, http.StatusOK, result)
 		}
 		if err != nil && w.Header().Get("Content-Disposition") != "" {
 			panic(http.ErrAbortHandler) // The client must not take half a file for a whole one.

@@ -7,6 +7,8 @@ import (
 	"net/url"
 
 	"golang.org/x/time/rate"
+
+	"github.com/metrelay/metrelay/internal/answer"
 )
 
 // A Right is what a login may do. Each includes the one before.
@@ -51,16 +53,16 @@ func (l *logins) guard(needed Right, handler http.Handler) http.Handler {
 		switch {
 		case tried && len(l.rights) > 0 && !l.failures.admit(r.RemoteAddr, right == 0):
 			w.Header().Set("Retry-After", "10")
-			writeJSON(w, http.StatusTooManyRequests, failure{"too many wrong logins came from this address: wait 10 seconds"})
+			answer.JSON(w, http.StatusTooManyRequests, answer.Failure{Error: "too many wrong logins came from this address: wait 10 seconds"})
 		case right >= needed:
 			handler.ServeHTTP(w, r)
 		case right == Read:
-			writeJSON(w, http.StatusForbidden, failure{"this login may only read: acting needs one from http.operators"})
+			answer.JSON(w, http.StatusForbidden, answer.Failure{Error: "this login may only read: acting needs one from http.operators"})
 		case len(l.rights) == 0:
-			writeJSON(w, http.StatusForbidden, failure{"with no login set, the server answers only as localhost or 127.0.0.1"})
+			answer.JSON(w, http.StatusForbidden, answer.Failure{Error: "with no login set, the server answers only as localhost or 127.0.0.1"})
 		default:
 			w.Header().Set("WWW-Authenticate", `Basic realm="metrelay", charset="UTF-8"`)
-			writeJSON(w, http.StatusUnauthorized, failure{"a login is needed, or it was wrong: give one as in https://user:password@host"})
+			answer.JSON(w, http.StatusUnauthorized, answer.Failure{Error: "a login is needed, or it was wrong: give one as in https://user:password@host"})
 		}
 	})
 }

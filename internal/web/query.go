@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/when"
 )
@@ -31,18 +32,15 @@ type question struct {
 
 // ask reads a request's parameters. With no period given, it is the last day.
 func (s *Server) ask(r *http.Request) (q question, err error) {
-	v := r.URL.Query()
+	v, err := answer.Parameters(r, strings.Fields("topic zone from to period centre code station search offset limit by format id uuid entry")...)
 	q = question{Request: r, values: v, topic: s.Topics[0]}
-	known := strings.Fields("topic zone from to period centre code station search offset limit by format id uuid entry")
-	for name := range v {
-		if !slices.Contains(known, name) {
-			return q, Invalid(fmt.Errorf("unknown parameter %q; there are %s", name, strings.Join(known, ", ")))
-		}
+	if err != nil {
+		return q, err
 	}
 	if name := v.Get("topic"); name != "" {
 		i := slices.IndexFunc(s.Topics, func(t *monitor.Topic) bool { return strings.EqualFold(t.Names.Topic, name) })
 		if i < 0 {
-			return q, NotFound(fmt.Errorf("this server does not serve the topic %q", name))
+			return q, answer.NotFound(fmt.Errorf("this server does not serve the topic %q", name))
 		}
 		q.topic = s.Topics[i]
 	}
@@ -50,7 +48,7 @@ func (s *Server) ask(r *http.Request) (q question, err error) {
 	q.Query = monitor.Query{Centre: upper("centre"), Code: upper("code"), Station: upper("station"), Search: strings.TrimSpace(v.Get("search"))}
 	for _, step := range []func() error{q.readZone, q.readPeriod, q.readPage} {
 		if err := step(); err != nil {
-			return q, Invalid(err)
+			return q, answer.Invalid(err)
 		}
 	}
 	return q, nil
