@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
@@ -32,6 +33,9 @@ func Apply(api *rabbithole.Client, vhost string, tier Tier, topics []Topic) (*Pl
 	return plan, plan.Apply(api)
 }
 
+// applyWait is long because the broker answers only when every queue has elected its leader.
+const applyWait = 5 * time.Minute
+
 // Apply makes the plan's changes, or none if it has conflicts. The account needs the tag administrator.
 func (p *Plan) Apply(api *rabbithole.Client) error {
 	if len(p.Conflicts) > 0 {
@@ -40,6 +44,8 @@ func (p *Plan) Apply(api *rabbithole.Client) error {
 	if len(p.Changes) == 0 {
 		return nil
 	}
+	api = new(*api)
+	api.SetTimeout(applyWait)
 	if p.live.info == nil || p.missing.QuorumByDefault {
 		if err := management.Done(api.PutVhost(p.live.Vhost, p.vhostSettings())); err != nil {
 			return fmt.Errorf("set up the virtual host %q: %w", p.live.Vhost, err)

@@ -1,6 +1,7 @@
 package match
 
 import (
+	"encoding/binary"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ const maxIndexed = 6
 
 // A clause is one way for a filter to match: all of its tests hold.
 type clause struct {
+	number int
 	filter int
 	tests  []*condition
 	copies int
@@ -88,8 +90,14 @@ func build(clauses []clause) *node {
 	}
 	for a, e := range indexed {
 		b := branch{attribute: a, values: map[string]*node{}, texts: newSpanTree(e.texts), numbers: newSpanTree(e.numbers)}
+		// The members of a list mostly lead to the same clauses. Sharing their node keeps the index in the CPU's cache.
+		shared := map[string]*node{}
 		for value, clauses := range e.values {
-			b.values[value] = build(clauses)
+			key := numbersOf(clauses)
+			if shared[key] == nil {
+				shared[key] = build(clauses)
+			}
+			b.values[value] = shared[key]
 		}
 		n.branches = append(n.branches, b)
 	}
@@ -97,6 +105,14 @@ func build(clauses []clause) *node {
 		n.checks = append(n.checks, check{test: tests[key], to: build(clauses)})
 	}
 	return n
+}
+
+func numbersOf(clauses []clause) string {
+	var key []byte
+	for _, c := range clauses {
+		key = binary.AppendUvarint(key, uint64(c.number))
+	}
+	return string(key)
 }
 
 func (e *edges) add(test *condition, c clause) {

@@ -21,7 +21,7 @@ func New(stations Lookup, filters ...*Filter) *Matcher {
 	for id, f := range filters {
 		for _, tests := range alternatives(f.root) {
 			slices.SortStableFunc(tests, askingOrder)
-			clauses = append(clauses, clause{filter: id, tests: tests, copies: 1})
+			clauses = append(clauses, clause{number: len(clauses), filter: id, tests: tests, copies: 1})
 		}
 	}
 	return &Matcher{root: build(clauses), stations: stations}
