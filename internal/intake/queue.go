@@ -90,12 +90,12 @@ func (q queue) guard(session *broker.Session) {
 
 // findStranger follows a count from AMQP, which is prompt. The API's list lags, but it has names.
 func (q queue) findStranger() error {
-	consumers, _ := q.API.ListConsumersIn(q.API.VHost) // With no answer there is nobody to name yet.
+	consumers, _ := q.API.Consumers() // With no answer there is nobody to name yet.
 	for _, c := range consumers {
-		if c.Queue.Name == q.name && !strings.HasPrefix(c.ConsumerTag, tag) {
+		if c.Queue.Name == q.name && !strings.HasPrefix(c.Tag, tag) {
 			return broker.Stop(fmt.Errorf("another program is reading the queue %s (user %q, connection %q), and each would get only part of the reports; "+
 				"stop that program, or give this server a queue of its own: set %s under [topic.names], then run \"metctl topology apply\"",
-				q.name, c.ChannelDetails.User, c.ChannelDetails.ConnectionName, q.setting))
+				q.name, c.Channel.User, c.Channel.Connection, q.setting))
 		}
 	}
 	return nil

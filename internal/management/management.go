@@ -31,6 +31,8 @@ type Access struct {
 type Client struct {
 	*rabbithole.Client
 	VHost string
+
+	http http.Client
 }
 
 // Endpoint returns the broker's AMQP side, for connections listed under name.
@@ -71,7 +73,7 @@ func (a Access) Client() (*Client, error) {
 		return nil, err
 	}
 	client.SetTimeout(timeout)
-	return &Client{Client: client, VHost: cmp.Or(vhost, "/")}, nil
+	return &Client{Client: client, VHost: cmp.Or(vhost, "/"), http: http.Client{Transport: transport(config), Timeout: timeout}}, nil
 }
 
 func usualAddress(amqp *url.URL) *url.URL {

@@ -116,10 +116,10 @@ func (t *Topic) lastQueues() Queues { return *cmp.Or(t.queues.Load(), &Queues{Qu
 // Queues returns the queues with their consumers.
 func (t *Topic) Queues() (Queues, error) {
 	api := t.Records.Store.API
-	consumers, err := api.ListConsumersIn(api.VHost)
+	consumers, err := api.Consumers()
 	readers := map[string][]string{}
 	for _, c := range consumers {
-		readers[c.Queue.Name] = append(readers[c.Queue.Name], c.ChannelDetails.User+"@"+c.ChannelDetails.PeerHost)
+		readers[c.Queue.Name] = append(readers[c.Queue.Name], c.Channel.User+"@"+c.Channel.Host)
 	}
 	result := t.lastQueues()
 	result.Queues = slices.Clone(result.Queues)
