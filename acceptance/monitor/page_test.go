@@ -64,7 +64,7 @@ func TestPage(t *testing.T) {
 	marked, broken := report("58001", time.Now(), time.Now()), report("58002", time.Now(), time.Now())
 	marked.FileName, broken.FileName, broken.Body = markup, markup, []byte("changed")
 	publish(t, l.Province, marked, broken)
-	b.shows("Station → province 100%")
+	b.shows("Station → province", "2 quarantined")
 	labtest.Eventually(t, "the chart", func() bool { return b.eval(`!!document.querySelector(".chart canvas")`) == "true" })
 	labtest.Must(t, chromedp.Do(b.ctx, chromedp.SendKeys("header input", marked.UUID+"\r")))
 	b.shows(markup, "Delivered here")
