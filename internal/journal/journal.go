@@ -126,11 +126,7 @@ func (j Journal) Mark(ctx context.Context) (Position, error) {
 	}
 	defer r.Close()
 	marker := NewEntry(Marker)
-	msgs, err := j.messages([]*Entry{marker})
-	if err != nil {
-		return Position{}, err
-	}
-	if err := j.Endpoint.Send(ctx, msgs...); err != nil {
+	if err := j.Write(ctx, marker); err != nil {
 		return Position{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
