@@ -14,6 +14,8 @@ const (
 	firstChunk = 1 << 10
 	minChunk   = 256
 	maxChunk   = 1 << 20
+	// growth is the most by which one answer enlarges the window.
+	growth = 3
 	// rebaseAfter is how long the smallest window may stay too slow before the path counts as having become longer.
 	rebaseAfter = 30 * time.Second
 )
@@ -30,30 +32,60 @@ type pacer struct {
 	queueing time.Duration
 	free     chan *amqp.Channel
 
-	// Only the socket's writer uses these two.
-	probe  *amqp.Channel
-	credit int
+	// Only the socket's writer uses these three.
+	probe   probe
+	credit  int
+	written latest
 
 	mu        sync.Mutex
-	chunk     float64
-	base      time.Duration         // the round trip of an empty link
-	trips     [probes]time.Duration // the latest; their least leaves out a busy machine's jitter
-	limited   bool                  // the window, not the writer, set the pace
-	roomySeen time.Time             // when the window was last above its floor
+	wanted    latest        // the chunk that each answer asks for; their greatest leaves out a busy machine's jitter
+	base      time.Duration // the round trip of an empty link
+	roomySeen time.Time     // when the window was last above its floor
+}
+
+// latest holds a size for each probe.
+type latest [probes]float64
+
+func (l *latest) add(size float64) {
+	copy(l[1:], l[:])
+	l[0] = size
+}
+
+func (l *latest) mean() (mean float64) {
+	for _, size := range l {
+		mean += size / probes
+	}
+	return mean
+}
+
+// A probe remembers what was on the link ahead of it. Judging its delay by a later window would overshoot.
+type probe struct {
+	*amqp.Channel
+	chunk   float64 // the mean of those that were unanswered
+	limited bool    // the window, not the writer, set the pace
+}
+
+func newPacer(queueing time.Duration) *pacer {
+	p := &pacer{queueing: queueing, free: make(chan *amqp.Channel, probes), base: time.Hour, roomySeen: time.Now()}
+	for range probes {
+		p.wanted.add(firstChunk)
+		p.written.add(firstChunk)
+	}
+	return p
 }
 
 // YieldTo paces c so that it delays what other sends by about queueing at most,
 // while it still fills the link. Both must lead to one broker. Of several
 // connections that yield to one, that with the smaller queueing gives way.
 func (c *Conn) YieldTo(other *Conn, queueing time.Duration) error {
-	p := &pacer{queueing: queueing, free: make(chan *amqp.Channel, probes), chunk: firstChunk, base: time.Hour, roomySeen: time.Now()}
+	p := newPacer(queueing)
 	errs := make(chan error, probes)
 	for range probes {
 		go func() {
 			ch, err := other.Channel()
 			if err == nil {
 				context.AfterFunc(c.sock.life, func() { _ = ch.Close() })
-				p.measure(ch)
+				p.measure(probe{Channel: ch, chunk: firstChunk})
 			}
 			errs <- err
 		}()
@@ -71,18 +103,22 @@ func (c *Conn) YieldTo(other *Conn, queueing time.Duration) error {
 // the connection is closing it lets all pass, unpaced.
 func (p *pacer) admit(life context.Context, n int) (admitted int, paced bool) {
 	if p.credit == 0 {
-		limited := len(p.free) <= 1
+		p.probe.limited = len(p.free) <= 1
 		select {
-		case p.probe = <-p.free:
+		case p.probe.Channel = <-p.free:
 		case <-life.Done():
 			return n, false
 		}
 		p.mu.Lock()
-		p.limited, p.credit = limited, int(p.chunk)
+		p.credit = int(p.chunk())
 		p.mu.Unlock()
+		p.written.add(float64(p.credit))
+		p.probe.chunk = p.written.mean()
 	}
 	return min(n, p.credit), true
 }
+
+func (p *pacer) chunk() float64 { return slices.Max(p.wanted[:]) }
 
 func (p *pacer) sent(n int) {
 	if p.credit -= n; p.credit == 0 {
@@ -91,27 +127,27 @@ func (p *pacer) sent(n int) {
 }
 
 // measure uses basic.qos, which needs no permission and changes nothing.
-func (p *pacer) measure(probe *amqp.Channel) {
+func (p *pacer) measure(sent probe) {
 	start := time.Now()
-	if probe.Qos(0, 0, false) == nil {
-		p.adjust(time.Since(start), time.Now())
+	if sent.Qos(0, 0, false) == nil {
+		p.adjust(sent, time.Since(start), time.Now())
 	}
-	p.free <- probe
+	p.free <- sent.Channel
 }
 
-func (p *pacer) adjust(trip time.Duration, now time.Time) {
+func (p *pacer) adjust(sent probe, trip time.Duration, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.base = min(p.base, trip)
-	copy(p.trips[1:], p.trips[:])
-	p.trips[0] = trip
-	trip = max(slices.Min(p.trips[:]), p.base)
-	if p.chunk > minChunk {
+	if p.chunk() > minChunk {
 		p.roomySeen = now
 	} else if now.Sub(p.roomySeen) > rebaseAfter {
 		p.base, p.roomySeen = trip, now
 	}
-	if ratio := float64(p.base+p.queueing) / float64(max(trip, 1)); ratio < 1 || p.limited {
-		p.chunk = min(max(p.chunk*(1+min(ratio-1, 1)/probes), minChunk), maxChunk)
+	ratio := float64(p.base+p.queueing) / float64(max(trip, 1))
+	if ratio > 1 && !sent.limited {
+		p.wanted.add(p.chunk())
+		return
 	}
+	p.wanted.add(min(max(sent.chunk*min(ratio, growth), minChunk), maxChunk))
 }
