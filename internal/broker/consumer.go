@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -13,8 +14,12 @@ import (
 // TagPrefix starts the consumer tag of a [Consumer], unless its Subscription sets another.
 const TagPrefix = "metrelay-"
 
-// batchBytes ends a batch, so that large messages are not all worked on at once.
-const batchBytes = 1 << 20
+const (
+	// batchBytes ends a batch, so that large messages are not all worked on at once.
+	batchBytes = 1 << 20
+	// fewMessages is the most in a batch that counts as small.
+	fewMessages = 100
+)
 
 // A Subscription says what to consume, and how much to hold unacknowledged.
 type Subscription struct {
@@ -23,6 +28,9 @@ type Subscription struct {
 	Prefetch int
 	// MaxBytes limits their bytes, give or take one; the default is 16 MiB.
 	MaxBytes int
+	// Gather is the least time from one small batch to the next. A steady trickle then costs each later step
+	// one turn for many messages, while a message that comes alone, and a backlog, are not delayed.
+	Gather time.Duration
 	// Tag starts the consumer tag; the default is TagPrefix.
 	Tag  string
 	Args amqp.Table
@@ -35,6 +43,9 @@ type Consumer struct {
 	ch      *amqp.Channel
 	arrived chan *amqp.Delivery
 	budget  *budget
+	gather  time.Duration
+	// nextBatch is when the next batch is due. Only Next uses it.
+	nextBatch time.Time
 
 	mu    sync.Mutex
 	acked uint64          // every tag up to this one is acknowledged
@@ -70,7 +81,7 @@ func (c *Conn) Consume(s Subscription) (*Consumer, error) {
 	}
 	consumer := &Consumer{
 		Conn: c, ch: ch, arrived: make(chan *amqp.Delivery, s.Prefetch), ahead: map[uint64]bool{},
-		budget: newBudget(cmp.Or(s.MaxBytes, 16<<20)),
+		budget: newBudget(cmp.Or(s.MaxBytes, 16<<20)), gather: s.Gather,
 	}
 	c.sock.budget.Store(consumer.budget)
 	go consumer.receive(s.Queue, deliveries, closes)
@@ -100,12 +111,16 @@ func (c *Consumer) Next(ctx context.Context, limit int) ([]*amqp.Delivery, error
 	if err := cmp.Or(ctx.Err(), c.Err()); err != nil {
 		return nil, err
 	}
+	Sleep(ctx, time.Until(c.nextBatch))
 	select {
 	case d := <-c.arrived:
 		batch, size := []*amqp.Delivery{d}, len(d.Body)
 		for len(batch) < limit && size < batchBytes && len(c.arrived) > 0 {
 			d = <-c.arrived
 			batch, size = append(batch, d), size+len(d.Body)
+		}
+		if c.gather > 0 && len(batch) < fewMessages && size < batchBytes/8 {
+			c.nextBatch = time.Now().Add(c.gather)
 		}
 		return batch, nil
 	case <-c.Done():

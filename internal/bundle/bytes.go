@@ -35,8 +35,11 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+// worthStrength is the least input on which the strong encoder gains enough to pay for fetching its tables.
+const worthStrength = 16 << 10
+
 func compress(b []byte, packing Packing) []byte {
-	if packing == ForLink {
+	if packing == ForLink && len(b) >= worthStrength {
 		return strongEncoder().EncodeAll(b, nil)
 	}
 	return quickEncoder().EncodeAll(b, nil)

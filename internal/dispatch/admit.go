@@ -184,7 +184,7 @@ func (a *admission) reject(msg broker.Message, rejection journal.Rejection) erro
 	if err := a.makeRoom(len(msg.Body)); err != nil {
 		return err
 	}
-	a.batch.rejects, a.batch.rejections = append(a.batch.rejects, msg), append(a.batch.rejections, rejection)
+	a.batch.rejects.Add(msg, rejection)
 	return nil
 }
 

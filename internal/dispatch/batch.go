@@ -7,6 +7,7 @@ import (
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/bundle"
 	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/quarantine"
 )
 
 // batchSize keeps a batch well within one bundle, and a few of them within workingSize.
@@ -23,8 +24,7 @@ type batch struct {
 	bundled    journal.Subset // the reports that came in bundles
 	repeats    []*envelope.Report
 	heartbeats []*envelope.Heartbeat
-	rejects    []broker.Message
-	rejections []journal.Rejection
+	rejects    quarantine.Rejects
 
 	entry    *journal.Entry
 	copies   []copies
@@ -54,7 +54,7 @@ func (b *batch) entries() (entries []*journal.Entry) {
 		heard.Heartbeats = b.heartbeats
 		entries = append(entries, heard)
 	}
-	return append(entries, journal.NewRejections(b.rejections)...)
+	return append(entries, b.rejects.Entries()...)
 }
 
 // pass hands a batch to the next step, unless the session is over.

@@ -77,7 +77,8 @@ type session struct {
 
 	sources []source
 	started *started
-	outlets *outlets
+	// own is for the journal and quarantine, whose confirms need not wait behind a window of copies.
+	own     *broker.Publisher
 	recent  *recent
 	debts   *debts
 	working *semaphore.Weighted
@@ -106,7 +107,7 @@ func (s *session) start() (err error) {
 	if err := s.openSources(); err != nil {
 		return err
 	}
-	if s.outlets, err = s.openOutlets(s.Session); err != nil {
+	if s.own, err = s.sources[0].outlets.conn.Publisher(window); err != nil {
 		return err
 	}
 	if err := s.resume(); err != nil {

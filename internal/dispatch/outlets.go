@@ -22,8 +22,6 @@ type outlets struct {
 	conn   *broker.Conn
 	out    string
 	shared *broker.Publisher
-	// own is for the journal and quarantine, whose confirms need not wait behind a window of copies.
-	own *broker.Publisher
 	// byExchange has a channel for each target exchange, since a missing one closes it.
 	byExchange map[string]*broker.Publisher
 }
@@ -34,10 +32,7 @@ func (d *Dispatcher) openOutlets(session *broker.Session) (*outlets, error) {
 		return nil, err
 	}
 	o := &outlets{conn: conn, out: d.Names.Out, byExchange: map[string]*broker.Publisher{}}
-	if o.shared, err = conn.Publisher(window); err != nil {
-		return nil, err
-	}
-	o.own, err = conn.Publisher(window)
+	o.shared, err = conn.Publisher(window)
 	return o, err
 }
 

@@ -49,7 +49,7 @@ type copies struct {
 
 // route publishes a batch's copies and rejects, and waits for no confirm.
 func (s *session) route(b *batch) error {
-	b.confirms = s.outlets.own.Publish(b.rejects...)
+	b.confirms = s.own.Publish(b.rejects.Messages...)
 	if len(b.reports) == 0 {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (s *session) route(b *batch) error {
 			b.owe(c.to.Name, c.places...)
 			continue
 		}
-		if c.confirms, err = s.outlets.publish(c.to, b.reports, c.places); err != nil {
+		if c.confirms, err = b.from.outlets.publish(c.to, b.reports, c.places); err != nil {
 			return err
 		}
 		b.copies = append(b.copies, c)

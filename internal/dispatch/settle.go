@@ -15,7 +15,7 @@ func (s *session) writeJournal(published <-chan *batch, journalled chan<- *batch
 			return fmt.Errorf("put a message into quarantine: %w", err)
 		}
 		for _, c := range b.copies {
-			refused, _, err := s.outlets.await(c)
+			refused, _, err := b.from.outlets.await(c)
 			if err == nil && len(refused) > 0 {
 				b.owe(c.to.Name, refused...)
 				err = s.debts.add(s.Open, c.to.Name, b)
@@ -25,7 +25,7 @@ func (s *session) writeJournal(published <-chan *batch, journalled chan<- *batch
 			}
 		}
 		var err error
-		if b.confirms, err = s.journal.Append(s.outlets.own, b.entries()...); err != nil {
+		if b.confirms, err = s.journal.Append(s.own, b.entries()...); err != nil {
 			return err
 		}
 		if err := s.pass(journalled, b); err != nil {
@@ -45,9 +45,7 @@ func (s *session) acknowledge(journalled <-chan *batch) error {
 			return err
 		}
 		s.working.Release(b.weight())
-		for _, r := range b.rejections {
-			s.Log.Warn().Str("id", r.ID).Str("key", r.Key).Msgf("quarantined: %s", r.Reason)
-		}
+		b.rejects.Log(s.Log)
 	}
 	return nil
 }

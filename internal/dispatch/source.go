@@ -1,36 +1,56 @@
 package dispatch
 
 import (
+	"time"
+
 	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/topology"
 )
 
-// backlogPrefetch is how many backlog bundles are under way at once, and so how many a live report may find ahead of it.
-const backlogPrefetch = 2
+const (
+	// backlogPrefetch is how many backlog bundles are under way at once. They leave room in workingSize for live reports.
+	backlogPrefetch = 3
+	// A steady flow makes one batch, and one journal entry, in each of these periods. A province can
+	// afford the longer, as neither the uplink nor MDOS waits for its dispatch.
+	nationalGather   = 10 * time.Millisecond
+	provincialGather = 50 * time.Millisecond
+)
 
 // A source is a queue that dispatch reads.
 type source struct {
 	*broker.Consumer
 	queue string
+	// outlets are its own, so that live copies never wait behind the backlog's on a connection.
+	outlets *outlets
 }
 
 // openSources opens those that the tier has.
 func (s *session) openSources() error {
+	gather := provincialGather
+	if s.Tier == topology.National {
+		gather = nationalGather
+	}
 	for _, from := range []struct {
 		queue, setting string
 		prefetch       int
+		gather         time.Duration
 	}{
-		{s.Names.Intake, "intake", prefetch},
-		{s.Names.Backlog, "backlog", backlogPrefetch},
-		{s.Names.Remote, "remote", prefetch},
+		{s.Names.Intake, "intake", prefetch, gather},
+		{s.Names.Backlog, "backlog", backlogPrefetch, 0},
+		{s.Names.Remote, "remote", prefetch, 0},
 	} {
 		if from.queue == "" {
 			continue
 		}
-		consumer, _, err := s.Queues.Open(s.Session, from.setting, broker.Subscription{Queue: from.queue, Prefetch: from.prefetch})
+		consumer, _, err := s.Queues.Open(s.Session, from.setting, broker.Subscription{Queue: from.queue, Prefetch: from.prefetch, Gather: from.gather})
 		if err != nil {
 			return err
 		}
-		s.sources = append(s.sources, source{consumer, from.queue})
+		outlets, err := s.openOutlets(s.Session)
+		if err != nil {
+			return err
+		}
+		s.sources = append(s.sources, source{consumer, from.queue, outlets})
 	}
 	return nil
 }

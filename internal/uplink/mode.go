@@ -8,6 +8,7 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/bundle"
+	"github.com/metrelay/metrelay/internal/quarantine"
 )
 
 // messages returns reports as the national centre takes them.
@@ -33,7 +34,7 @@ func (s *session) messages(reports []*envelope.Report) (msgs []broker.Message) {
 // await returns nil once each report of a load is with the national centre or
 // in quarantine, and leaves only the former in the load.
 func (l *lane) await(publisher *broker.Publisher, sent *load) error {
-	var unroutable rejects
+	var unroutable quarantine.Rejects
 	var arrived []*envelope.Report
 	for i, confirm := range sent.confirms {
 		err := confirm.Wait()
@@ -46,7 +47,7 @@ func (l *lane) await(publisher *broker.Publisher, sent *load) error {
 		case err == nil:
 			arrived = sent.reports
 		case plain && errors.Is(err, broker.ErrUnroutable):
-			unroutable.add(l.quarantine.RejectReport(sent.reports[i], fmt.Errorf("the national centre returned %w", err)))
+			unroutable.Add(l.quarantine.RejectReport(sent.reports[i], fmt.Errorf("the national centre returned %w", err)))
 		case !plain && broker.IsNotFound(err):
 			return fmt.Errorf("%w; if the national centre runs no national-ingest, set mode = \"plain\" under [uplink]", err)
 		default:

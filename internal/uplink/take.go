@@ -10,7 +10,6 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/intake"
-	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/quarantine"
 )
 
@@ -34,14 +33,14 @@ func (s *session) take(ctx context.Context, waiting int) error {
 		now := time.Now()
 		stamp := envelope.FormatStamp(now)
 		sorted := map[*line][]taken{}
-		var rejects rejects
+		var rejects quarantine.Rejects
 		var rejected []*amqp.Delivery
 		for _, d := range deliveries {
 			waiting--
 			quarantine.Restore(d)
 			r, err := gate.Report(d)
 			if err != nil {
-				rejects.add(s.quarantine.Reject(d, err))
+				rejects.Add(s.quarantine.Reject(d, err))
 				rejected = append(rejected, d)
 				continue
 			}
@@ -75,18 +74,9 @@ func (s *session) lineFor(r *envelope.Report, waitedOutAnOutage bool) *line {
 	}
 }
 
-type rejects struct {
-	msgs       []broker.Message
-	rejections []journal.Rejection
-}
-
-func (r *rejects) add(msg broker.Message, rejection journal.Rejection) {
-	r.msgs, r.rejections = append(r.msgs, msg), append(r.rejections, rejection)
-}
-
 // rejectAside holds nothing up while the province's broker has an alarm, and takes no publish.
-func (s *session) rejectAside(r rejects, release func() error) {
-	if len(r.msgs) == 0 {
+func (s *session) rejectAside(r quarantine.Rejects, release func() error) {
+	if len(r.Messages) == 0 {
 		return
 	}
 	s.Go(func() error {
@@ -98,16 +88,14 @@ func (s *session) rejectAside(r rejects, release func() error) {
 }
 
 // reject returns once the quarantine queue holds the messages.
-func (s *session) reject(r rejects) error {
-	if len(r.msgs) == 0 {
+func (s *session) reject(r quarantine.Rejects) error {
+	if len(r.Messages) == 0 {
 		return nil
 	}
-	if err := broker.WaitAll(s.publisher.Publish(r.msgs...)); err != nil {
+	if err := broker.WaitAll(s.publisher.Publish(r.Messages...)); err != nil {
 		return fmt.Errorf("put a message into quarantine: %w", err)
 	}
-	for _, rejection := range r.rejections {
-		s.Log.Warn().Str("id", rejection.ID).Str("key", rejection.Key).Msgf("quarantined: %s", rejection.Reason)
-	}
-	s.note(journal.NewRejections(r.rejections)...)
+	r.Log(s.Log)
+	s.note(r.Entries()...)
 	return nil
 }

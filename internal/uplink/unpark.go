@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/internal/bundle"
+	"github.com/metrelay/metrelay/internal/quarantine"
 )
 
 // A parking is one of the province's queues of bundles that wait for the link.
@@ -65,7 +66,7 @@ func (s *session) unpark(ch *amqp.Channel, queues ...*parking) (load, error) {
 func (s *session) rejectParked(p *parking, d *amqp.Delivery, reason error) {
 	q := s.quarantine
 	q.From = p.queue
-	var r rejects
-	r.add(q.Reject(d, reason))
+	var r quarantine.Rejects
+	r.Add(q.Reject(d, reason))
 	s.rejectAside(r, func() error { return d.Ack(false) })
 }

@@ -27,6 +27,8 @@ const (
 	// prefetch lets all of a province's stations report at once, with none parked.
 	prefetch  = 5000
 	heldBytes = 24 << 20
+	// gather holds a steady flow to 100 bundles a second. Each costs both brokers as much as several reports.
+	gather = 10 * time.Millisecond
 	// stopWait bounds how long a clean stop waits for the confirms of what is on the link.
 	stopWait = 10 * time.Second
 )
@@ -90,7 +92,7 @@ func (s *session) start() (err error) {
 		return err
 	}
 	var waiting int
-	s.consumer, waiting, err = s.Queues.Open(s.Session, "uplink", broker.Subscription{Queue: s.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes})
+	s.consumer, waiting, err = s.Queues.Open(s.Session, "uplink", broker.Subscription{Queue: s.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes, Gather: gather})
 	if err != nil {
 		return err
 	}
