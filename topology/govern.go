@@ -12,33 +12,56 @@ import (
 // exchangeKind stands beside the types of queue where a policy's target is meant.
 const exchangeKind = "exchange"
 
-// Governing returns the policy that RabbitMQ picks for a queue, or the zero Policy. The broker's
-// own answer is part of its statistics, which lag, and covers no queue that is yet to be made.
-func Governing(policies []rabbithole.Policy, q rabbithole.QueueInfo) rabbithole.Policy {
-	return governing(policies, q.Name, q.Type)
+// Governors tell which of some policies RabbitMQ picks for a queue. The broker's own answer
+// is part of its statistics, which lag, and covers no queue that is yet to be made.
+type Governors struct {
+	// byName holds those whose pattern is one name, as each subscription's is.
+	byName    map[string][]rabbithole.Policy
+	patterned []patterned
 }
 
-func governing(policies []rabbithole.Policy, name, kind string) rabbithole.Policy {
-	var matching []rabbithole.Policy
+type patterned struct {
+	rabbithole.Policy
+	pattern *regexp2.Regexp // nil if it cannot be read
+}
+
+// NewGovernors reads the patterns as Perl does, for look-aheads such as ^(?!amq\.) are common.
+func NewGovernors(policies []rabbithole.Policy) Governors {
+	g := Governors{byName: map[string][]rabbithole.Policy{}}
 	for _, p := range policies {
-		if appliesTo(p, kind) && matches(p, name) {
-			matching = append(matching, p)
+		name := strings.ReplaceAll(strings.TrimSuffix(strings.TrimPrefix(p.Pattern, "^("), ")$"), `\`, "")
+		if Exactly(name) == p.Pattern {
+			g.byName[name] = append(g.byName[name], p)
+			continue
+		}
+		pattern, _ := regexp2.Compile(p.Pattern)
+		g.patterned = append(g.patterned, patterned{p, pattern})
+	}
+	return g
+}
+
+// Of returns the policy that governs a queue, or the zero Policy.
+func (g Governors) Of(q rabbithole.QueueInfo) rabbithole.Policy { return g.of(q.Name, q.Type) }
+
+func (g Governors) of(name, kind string) rabbithole.Policy {
+	matching := slices.Clone(g.byName[name])
+	for _, p := range g.patterned {
+		if p.matches(name) {
+			matching = append(matching, p.Policy)
 		}
 	}
-	if len(matching) == 0 {
+	if matching = slices.DeleteFunc(matching, func(p rabbithole.Policy) bool { return !appliesTo(p, kind) }); len(matching) == 0 {
 		return rabbithole.Policy{}
 	}
 	return slices.MaxFunc(matching, func(a, b rabbithole.Policy) int { return cmp.Compare(a.Priority, b.Priority) })
 }
 
-// matches reads the pattern as Perl does, for look-aheads such as ^(?!amq\.) are common.
-// One that cannot be read is taken to match, which errs on the side of a warning.
-func matches(p rabbithole.Policy, name string) bool {
-	pattern, err := regexp2.Compile(p.Pattern)
-	if err != nil {
+// matches takes a pattern that cannot be read to match, which errs on the side of a warning.
+func (p patterned) matches(name string) bool {
+	if p.pattern == nil {
 		return true
 	}
-	found, err := pattern.MatchString(name)
+	found, err := p.pattern.MatchString(name)
 	return found || err != nil
 }
 

@@ -41,13 +41,14 @@ func Compare(want *Topology, live *Live) *Plan {
 		p.comparePolicy(policy)
 	}
 	others := slices.DeleteFunc(slices.Clone(live.Policies), func(p rabbithole.Policy) bool { return strings.HasPrefix(p.Name, policyPrefix) })
+	ours, theirs := NewGovernors(want.Policies), NewGovernors(others)
 	for _, x := range want.Exchanges {
 		has := p.compareExchange(x)
-		p.compareGovernors(x.Name, governing(want.Policies, x.Name, exchangeKind), governing(others, x.Name, exchangeKind), has.Arguments)
+		p.compareGovernors(x.Name, ours.of(x.Name, exchangeKind), theirs.of(x.Name, exchangeKind), has.Arguments)
 	}
 	for _, q := range want.Queues {
 		has := p.compareQueue(q)
-		p.compareGovernors(q.Name, Governing(want.Policies, has), Governing(others, has), has.Arguments)
+		p.compareGovernors(q.Name, ours.Of(has), theirs.Of(has), has.Arguments)
 	}
 	for _, b := range want.Bindings {
 		p.compareBinding(b, want)

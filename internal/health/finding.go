@@ -39,10 +39,11 @@ type Broker struct {
 // A survey is one look at a broker.
 type survey struct {
 	Broker
-	live     *topology.Live
-	want     *topology.Topology
-	operator []rabbithole.Policy
-	nodes    []rabbithole.NodeInfo
+	live  *topology.Live
+	want  *topology.Topology
+	nodes []rabbithole.NodeInfo
+	// The policies of live, of want, and the operator policies.
+	inForce, wanted, operator topology.Governors
 }
 
 func (b Broker) survey() (s survey, err error) {
@@ -57,11 +58,13 @@ func (b Broker) survey() (s survey, err error) {
 	if err != nil {
 		return s, fmt.Errorf("list the operator policies: %w", err)
 	}
+	var own []rabbithole.Policy
 	for _, p := range operator {
 		if p.Vhost == b.Vhost {
-			s.operator = append(s.operator, rabbithole.Policy(p))
+			own = append(own, rabbithole.Policy(p))
 		}
 	}
+	s.inForce, s.wanted, s.operator = topology.NewGovernors(s.live.Policies), topology.NewGovernors(s.want.Policies), topology.NewGovernors(own)
 	if s.nodes, err = b.API.ListNodes(); err != nil {
 		return s, fmt.Errorf("list the broker's nodes: %w", err)
 	}
@@ -76,12 +79,15 @@ func (b Broker) Check() ([]Finding, error) {
 	}
 	found := append(s.topologyFindings(), nodeFindings(s.nodes)...)
 	found = append(found, hostFindings(s.nodes)...)
-	if len(s.nodes) <= 1 || len(s.live.Queues) == 0 {
+	if len(s.live.Queues) == 0 {
 		return found, nil
 	}
-	queues, err := b.API.ListQueuesIn(b.Vhost) // Only the statistics name a queue's members.
+	queues, err := b.API.ListQueuesIn(b.Vhost) // Only the statistics name a queue's members and consumers.
 	if err != nil {
 		return nil, fmt.Errorf("list the queues: %w", err)
 	}
-	return append(found, s.replicationFindings(queues)...), nil
+	if len(s.nodes) > 1 {
+		found = append(found, s.replicationFindings(queues)...)
+	}
+	return append(found, s.unreadFindings(queues)...), nil
 }

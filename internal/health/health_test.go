@@ -65,6 +65,24 @@ func TestCheckFindsWhatLosesReports(t *testing.T) {
 	})
 }
 
+func TestCheckOnACluster(t *testing.T) {
+	t.Parallel()
+	cluster := labtest.Cluster(t, lab.ClusterOptions{Nodes: 2})
+	b, ch := applied(t, cluster.Access, topology.Province), labtest.Channel(t, cluster.AMQP)
+	_, err := ch.QueueDelete(lab.UplinkQueue, false, false, false)
+	labtest.Must(t, err)
+	_, err = ch.QueueDeclare(lab.UplinkQueue, true, false, false, false, amqp.Table{amqp.QueueTypeArg: topology.Quorum, "x-quorum-initial-group-size": 1})
+	labtest.Must(t, err)
+	b.Topics[0].Processor = new(false)
+	var found []Finding
+	labtest.Eventually(t, "the broker to name the queue's members", func() bool {
+		found, err = b.Check()
+		return err == nil && strings.Contains(fmt.Sprint(found), "Q.OBS.TO.BABJ is on 1 of 2 nodes")
+	})
+	expect(t, found, "Q.OBS.TO.Server is bound to X.OBS and has no consumer")
+	expect(t, slices.DeleteFunc(found, func(f Finding) bool { return f.Kind != "replication" || f.Warning || f.Subject == lab.UplinkQueue }))
+}
+
 func TestWatchPutsBackABindingAndNamesTheGap(t *testing.T) {
 	t.Parallel()
 	v := labtest.Vhost(t)

@@ -36,10 +36,10 @@ func (s survey) topologyFindings() []Finding {
 
 // setting reads a key as the broker does, an operator policy first.
 func (s survey) setting(q rabbithole.QueueInfo, key string) any {
-	if value := topology.Governing(s.operator, q).Definition[key]; value != nil {
+	if value := s.operator.Of(q).Definition[key]; value != nil {
 		return value
 	}
-	return topology.Setting(topology.Governing(s.live.Policies, q), q.Arguments, key)
+	return topology.Setting(s.inForce.Of(q), q.Arguments, key)
 }
 
 func (s survey) limited(q rabbithole.QueueInfo) bool {
@@ -65,7 +65,7 @@ func (s survey) limitFindings(q rabbithole.QueueInfo) []Finding {
 				"%s has a delivery limit, and discards a report whose consumer keeps failing: remove the limit (on RabbitMQ 4, set delivery-limit to -1)", q.Name))
 		}
 	}
-	asked := topology.Governing(s.want.Policies, q).Definition
+	asked := s.wanted.Of(q).Definition
 	for _, key := range []string{"message-ttl", "expires"} {
 		if s.setting(q, key) != nil && asked[key] == nil {
 			found = append(found, fault("topology", q.Name+" "+key, "%s has the setting %s, and discards reports that wait: remove it", q.Name, key))
@@ -81,22 +81,42 @@ func (s survey) limitFindings(q rabbithole.QueueInfo) []Finding {
 	return found
 }
 
-// neighbourFindings finds others' queues that, once full, make the broker refuse what senders publish.
-func (s survey) neighbourFindings() []Finding {
-	var found []Finding
+// neighbours yields others' queues that a topic's exchange feeds, each with that exchange.
+func (s survey) neighbours(yield func(queue rabbithole.QueueInfo, exchange string) bool) {
 	for _, b := range s.live.Bindings {
-		q, exists := s.live.Queue(b.Destination)
-		_, ours := s.want.Queue(b.Destination)
-		shared := slices.ContainsFunc(s.Topics, func(t topology.Topic) bool { return t.Names(s.Tier).Exchange == b.Source })
-		if !exists || ours || !shared {
+		if !slices.ContainsFunc(s.Topics, func(t topology.Topic) bool { return t.Names(s.Tier).Exchange == b.Source }) {
 			continue
 		}
+		q, exists := s.live.Queue(b.Destination)
+		if _, ours := s.want.Queue(b.Destination); exists && !ours && !yield(q, b.Source) {
+			return
+		}
+	}
+}
+
+// neighbourFindings finds those that, once full, make the broker refuse what senders publish.
+func (s survey) neighbourFindings() []Finding {
+	var found []Finding
+	for q, exchange := range s.neighbours {
 		if overflow, _ := s.setting(q, "overflow").(string); s.limited(q) && strings.HasPrefix(overflow, "reject-publish") {
 			found = append(found, fault("topology", q.Name+" overflow",
-				"%s is bound to %s and refuses reports when full, which stops every sender: make it a subscription, or remove its limit", q.Name, b.Source))
+				"%s is bound to %s and refuses reports when full, which stops every sender: make it a subscription, or remove its limit", q.Name, exchange))
 		}
 	}
 	return found
+}
+
+// unreadFindings finds those that grow for ever, as a processor's does that was turned off after it was made.
+func (s survey) unreadFindings(queues []rabbithole.QueueInfo) []Finding {
+	var found []Finding
+	for q, exchange := range s.neighbours {
+		unread := slices.ContainsFunc(queues, func(counted rabbithole.QueueInfo) bool { return counted.Name == q.Name && counted.Consumers == 0 })
+		if unread && q.Type != topology.Stream && !s.limited(q) {
+			found = append(found, warning("topology", q.Name+" unread",
+				"%s is bound to %s and has no consumer, so it fills the disk: start its reader, or remove it with rabbitmqctl delete_queue", q.Name, exchange))
+		}
+	}
+	return slices.Compact(found)
 }
 
 func (s survey) replicationFindings(queues []rabbithole.QueueInfo) []Finding {

@@ -131,17 +131,15 @@ func (j Journal) Mark(ctx context.Context) (Position, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
-	for {
-		entries, err := r.Next(ctx)
-		if err != nil {
-			return Position{}, fmt.Errorf("find the end of the journal %s: %w", j.Stream, err)
-		}
-		for _, e := range entries {
-			if e.ID == marker.ID {
-				return e.Position, nil
-			}
-		}
+	var end Position
+	err = r.each(ctx, func(e *Entry) (bool, error) {
+		end = e.Position
+		return e.ID != marker.ID, nil
+	})
+	if err != nil {
+		return Position{}, fmt.Errorf("find the end of the journal %s: %w", j.Stream, err)
 	}
+	return end, nil
 }
 
 // Check returns nil if the journal still holds the entry at p, and [ErrGone] if

@@ -25,15 +25,8 @@ func (t *Topic) watchEdge(ctx context.Context) error {
 	for broker.Sleep(ctx, edgePeriod) {
 		found := map[[2]string]string{}
 		if t.Active() {
-			read := make(chan error, 1)
-			go func() { read <- t.findExpiring(ctx, found) }() // The API cannot be cut short, and must not delay a stop.
-			select {
-			case err := <-read:
-				if err != nil {
-					return err
-				}
-			case <-ctx.Done():
-				return nil
+			if err := unlessStopped(ctx, func() error { return t.findExpiring(ctx, found) }); err != nil {
+				return err
 			}
 		}
 		alarms.Show(found)
@@ -59,7 +52,7 @@ func (t *Topic) findExpiring(ctx context.Context, found map[[2]string]string) er
 	if err != nil {
 		return err
 	}
-	age, _ := topology.Governing(policies, rabbithole.QueueInfo{Name: t.Names.Journal, Type: topology.Stream}).Definition["max-age"].(string)
+	age, _ := topology.NewGovernors(policies).Of(rabbithole.QueueInfo{Name: t.Names.Journal, Type: topology.Stream}).Definition["max-age"].(string)
 	for name, at := range behind {
 		if !at.IsZero() && at.Before(edge(oldest.Position, age, time.Now())) {
 			found[[2]string{"expiring", t.Names.Topic + " " + name}] = fmt.Sprintf(

@@ -54,6 +54,18 @@ func (t *Topic) Run(ctx context.Context) error {
 	return parts.Wait()
 }
 
+// unlessStopped returns when read does or ctx ends. A call to the management API cannot be cut short, and must not delay a stop.
+func unlessStopped(ctx context.Context, read func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- read() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // longestQuery bounds the period of a question to the ledger.
 const longestQuery = 32 * 24 * time.Hour
 

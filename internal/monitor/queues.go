@@ -53,14 +53,8 @@ type Queues struct {
 func (t *Topic) watchQueues(ctx context.Context) error {
 	subscribed := record.Derive(t.Records, topology.SubscriptionKind, t.roles)
 	for ; ctx.Err() == nil; broker.Sleep(ctx, queuesPeriod) {
-		read := make(chan error, 1)
-		go func() { read <- t.readQueues(subscribed) }() // The API cannot be cut short, and must not delay a stop.
-		select {
-		case err := <-read:
-			if err != nil {
-				return err
-			}
-		case <-ctx.Done():
+		if err := unlessStopped(ctx, func() error { return t.readQueues(subscribed) }); err != nil {
+			return err
 		}
 	}
 	return nil
