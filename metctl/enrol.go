@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/enrol"
@@ -75,15 +76,9 @@ func enrolAccounts(c *cli.Context, role topology.Role) error {
 	if err != nil {
 		return err
 	}
-	var done []enrolled
-	for _, a := range accounts {
-		path, err := office.Issue(a, way, c.String("out"))
-		if err := cmp.Or(err, c.Err()); err != nil {
-			return err
-		}
-		if done = append(done, enrolled{a.Name, path}); !c.Bool("json") {
-			fmt.Fprintf(c.App.Writer, "enrolled the %s %s: hand over %s\n", role, a.Name, path)
-		}
+	done, err := issue(c, office, accounts, way)
+	if err != nil {
+		return err
 	}
 	if host := way.Broker[0].Reveal().Hostname(); host == "localhost" || strings.HasPrefix(host, "127.") {
 		fmt.Fprintf(c.App.ErrWriter, "The files name the broker as %s. For use on another machine, enrol again with --address.\n", host)
@@ -92,6 +87,26 @@ func enrolAccounts(c *cli.Context, role topology.Role) error {
 		return command.PrintJSON(c, done)
 	}
 	return nil
+}
+
+// issue works on several accounts at once, since each takes five calls to the broker. It names each as it is done.
+func issue(c *cli.Context, office enrol.Office, accounts []topology.Account, way enrol.Way) ([]enrolled, error) {
+	done := make([]enrolled, len(accounts))
+	group, ctx := errgroup.WithContext(c.Context)
+	group.SetLimit(8)
+	for i, a := range accounts {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			path, err := office.Issue(a, way, c.String("out"))
+			if done[i] = (enrolled{a.Name, path}); err == nil && !c.Bool("json") {
+				fmt.Fprintf(c.App.Writer, "enrolled the %s %s: hand over %s\n", a.Role, a.Name, path)
+			}
+			return err
+		})
+	}
+	return done, group.Wait()
 }
 
 // recordAccounts returns once the running servers hold the accounts to their stations.
@@ -149,7 +164,7 @@ func accountsOf(c *cli.Context, role topology.Role, centre string) (accounts []t
 			accounts = append(accounts, topology.Account{Name: station.ID, Role: role, Centre: cmp.Or(c.String("centre"), station.Centre, centre)})
 		}
 	}
-	for _, name := range c.Args().Slice() {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Args().Slice()))) { // Twice at once would leave the wrong secret in its file.
 		accounts = append(accounts, topology.Account{Name: name, Role: role, Centre: centre, Stations: given})
 	}
 	if len(accounts) == 0 {
