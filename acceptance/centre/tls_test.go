@@ -12,13 +12,16 @@ import (
 	"github.com/metrelay/metrelay/internal/lab/sim"
 )
 
-func TestTLSFromEndToEnd(t *testing.T) {
+func TestTLSFromEndToEndThroughHAProxy(t *testing.T) {
 	t.Parallel()
 	pki, err := lab.NewTLS(t.TempDir())
 	labtest.Must(t, err)
 	stranger, err := lab.NewTLS(t.TempDir())
 	labtest.Must(t, err)
 	broker := labtest.Cluster(t, lab.ClusterOptions{Config: pki.Config()})
+	proxy, err := pki.StartHAProxy()
+	labtest.Must(t, err)
+	t.Cleanup(proxy.Kill)
 	plainProvince, err := broker.NewVhost("province")
 	labtest.Must(t, err)
 	province, national := pki.Access(plainProvince, "localhost"), pki.Access(broker.Access, "localhost")
@@ -59,4 +62,7 @@ func TestTLSFromEndToEnd(t *testing.T) {
 	station, _ := enrol(t, config, "station", r.Station)
 	labtest.Run(t, "station-client", slices.Concat([]string{"send", "--config", station, "--state", t.TempDir()}, identity, []string{file})...)
 	labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
+	if strings.Contains(proxy.Output(), "DOWN") {
+		t.Errorf("the health check fails over TLS: %s", proxy.Tail())
+	}
 }

@@ -120,29 +120,14 @@ func (c *Cluster) StartNodes() error {
 	return nil
 }
 
-func (c *Cluster) startHAProxy(name string) error {
-	shared, err := composeFile("haproxy.cfg")
-	if err != nil {
-		return err
-	}
-	amqpPort, managementPort := FreePort(), FreePort()
-	c.Access = c.access(amqpPort, managementPort)
-	var site strings.Builder
-	fmt.Fprintf(&site, "listen brokers from amqp\n  bind %s\n", Loopback(amqpPort))
+func (c *Cluster) startHAProxy(name string) (err error) {
+	front, nodes := ports{FreePort(), FreePort()}, make([]ports, len(c.Nodes))
 	for i, n := range c.Nodes {
-		fmt.Fprintf(&site, "  server node%d %s\n", i+1, Loopback(n.amqpPort))
+		nodes[i] = ports{n.amqpPort, n.managementPort}
 	}
-	fmt.Fprintf(&site, "listen api from management\n  bind %s\n", Loopback(managementPort))
-	for i, n := range c.Nodes {
-		fmt.Fprintf(&site, "  server node%d %s track brokers/node%[1]d\n", i+1, Loopback(n.managementPort))
-	}
-	dir := filepath.Join(c.Dir, name+"-haproxy")
-	if err := writeFiles(dir, map[string]string{"1-shared.cfg": shared, "2-site.cfg": site.String()}); err != nil {
+	c.Access = c.access(front.amqp, front.management)
+	if c.HAProxy, err = startHAProxy(filepath.Join(c.Dir, name+"-haproxy"), front, nodes, ""); err != nil {
 		return err
-	}
-	c.HAProxy = &Process{Name: name + " haproxy", Path: "/usr/sbin/haproxy", Args: []string{"-db", "-f", dir}, Log: dir + ".log"}
-	if err := c.HAProxy.Start(); err != nil {
-		return fmt.Errorf("%w: run scripts/install", err)
 	}
 	return c.HAProxy.Await(c.answers)
 }

@@ -50,6 +50,7 @@ func NewTLS(dir string) (TLS, error) {
 		files[c.Subject.CommonName+".pem"] = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}))
 		files[c.Subject.CommonName+".key"] = string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
 	}
+	files["check.pem"] = files["client.pem"] + files["client.key"]
 	in := func(name string) string { return filepath.Join(dir, name) }
 	return TLS{
 		CA: in("ca.pem"), ServerCert: in("server.pem"), ServerKey: in("server.key"), ClientCert: in("client.pem"), ClientKey: in("client.key"),
@@ -71,6 +72,18 @@ management.ssl.cacertfile = %[1]s
 management.ssl.certfile = %[2]s
 management.ssl.keyfile = %[3]s
 `, t.CA, t.ServerCert, t.ServerKey, t.AMQPPort, t.ManagementPort)
+}
+
+// StartHAProxy puts a proxy before the broker's TLS listeners, as docs/security.md says. Access leads through it from then on.
+func (t *TLS) StartHAProxy() (*Process, error) {
+	dir, node := filepath.Dir(t.CA), ports{t.AMQPPort, t.ManagementPort}
+	t.AMQPPort, t.ManagementPort = FreePort(), FreePort()
+	check := fmt.Sprintf("check-ssl ca-file %s crt %s", t.CA, filepath.Join(dir, "check.pem"))
+	p, err := startHAProxy(filepath.Join(dir, "haproxy"), ports{t.AMQPPort, t.ManagementPort}, []ports{node}, check)
+	if err != nil {
+		return nil, err
+	}
+	return p, p.Await(func() error { return listens(Loopback(t.ManagementPort)) })
 }
 
 // Access is the way to plain's virtual host through the TLS listeners, under a host name.
