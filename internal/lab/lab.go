@@ -124,7 +124,8 @@ func (l *Lab) awaitHandshakes() {
 }
 
 // StartServer starts one more server, and waits until it answers and the tier is served. All but one stand by.
-func (t *Tier) StartServer() (*Server, error) {
+// Its args win over the lab's.
+func (t *Tier) StartServer(args ...string) (*Server, error) {
 	state, err := os.MkdirTemp(t.dir, t.program+"-")
 	if err != nil {
 		return nil, err
@@ -133,7 +134,7 @@ func (t *Tier) StartServer() (*Server, error) {
 	s := &Server{State: state, HTTP: (&url.URL{Scheme: "http", User: mustParse(t.Management).User, Host: address}).String()}
 	s.Process = &Process{
 		Name: fmt.Sprint(t.program, " ", len(t.Servers)+1), Path: t.path, Log: state + ".log",
-		Args: slices.Concat([]string{"run", "--state", state, "--http-listen", address}, t.args),
+		Args: slices.Concat([]string{"run", "--state", state, "--http-listen", address}, t.args, args),
 	}
 	if err := s.Start(); err != nil {
 		return nil, err

@@ -9,17 +9,28 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/lab/sim"
 )
 
+const (
+	// A channel's first publish costs the broker more, as it must register with each quorum queue.
+	firstRound, nextRound = "first:", "next:"
+	// rest lets the broker put the idle connections to sleep, as it does between two observations.
+	rest = 7 * time.Second
+)
+
 func paper(ctx context.Context, b *Bench) error {
 	b.Note("CTS2's published result is 87% within 1 s, 96% within 2 s and all within 10 s; the link here is 40 ms")
+	b.Note("first is a report on a connection that has just opened, and next the one after it; the CPU shares are of next")
 	for _, nodes := range []int{1, 2, 8} {
 		setup := far()
 		setup.Nodes = nodes
-		c := b.Against(ctx, fmt.Sprintf("%d stations, %d-node clusters", b.Size(2400), nodes), setup, oneSecond(b.Size(2400)),
-			Target{Figure: "% within 1 s", AtLeast: 99}, Target{Figure: "% within 2 s", AtLeast: 100})
+		c := b.Against(ctx, fmt.Sprintf("%d stations, %d-node clusters", b.Size(2400), nodes), setup, twoSeconds(b.Size(2400)))
+		for _, round := range []string{firstRound, nextRound} {
+			c.Targets = append(c.Targets, Target{Figure: round + " % within 1 s", AtLeast: 99}, Target{Figure: round + " % within 2 s", AtLeast: 100})
+		}
 		if nodes == 8 { // Sixteen nodes on a small machine measure the machine.
 			c.Long, c.Targets = true, nil
 		}
@@ -30,8 +41,8 @@ func paper(ctx context.Context, b *Bench) error {
 	return nil
 }
 
-// oneSecond has each station publish once, at a moment of its own within one second.
-func oneSecond(stations int) Work {
+// twoSeconds has the stations report once on new connections, and once more after a rest.
+func twoSeconds(stations int) Work {
 	return func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
 		if err := r.StartAll(ctx); err != nil {
 			return nil, err
@@ -40,28 +51,44 @@ func oneSecond(stations int) Work {
 		if err != nil {
 			return nil, err
 		}
-		var sending errgroup.Group
-		reports, moments := network(seed, stations), rand.New(rand.NewPCG(seed, 0))
-		meter, second := StartMeter(r.Processes()), time.Now()
-		for i, publisher := range publishers {
-			due := second.Add(time.Duration(moments.Int64N(int64(time.Second))))
-			sending.Go(func() error {
-				time.Sleep(time.Until(due))
-				report := reports.Surface(i)
-				r.Checker.Expect(report.FileName, report.Body, "live", due)
-				return publisher.Send(sim.Message(report))
-			})
-		}
-		if err := sending.Wait(); err != nil {
+		reports, moments := network(seed, stations).Surface, rand.New(rand.NewPCG(seed, 0))
+		first, err := r.oneSecond(ctx, firstRound, publishers, reports, moments)
+		if err != nil {
 			return nil, err
 		}
-		if err := r.Await(ctx); err != nil {
-			return nil, err
-		}
-		l := r.Checker.Latencies("live")
-		within := []Figure{{"% within 1 s", l.Within(time.Second)}, {"% within 2 s", l.Within(2 * time.Second)}}
-		return slices.Concat(within, Percentiles("live", l), meter.Shares(r.Processes())), nil
+		broker.Sleep(ctx, rest)
+		meter := StartMeter(r.Processes())
+		next, err := r.oneSecond(ctx, nextRound, publishers, func(i int) *envelope.Report { return reports(stations + i) }, moments)
+		return slices.Concat(first, next, meter.Shares(r.Processes())), err
 	}
+}
+
+// oneSecond has each station publish once, at a moment of its own within one second.
+func (r *Rig) oneSecond(ctx context.Context, round string, publishers []*broker.Publisher, reports sim.Source, moments *rand.Rand) ([]Figure, error) {
+	// Making a report is the work of its station's own PC.
+	made, msgs := make([]*envelope.Report, len(publishers)), make([]broker.Message, len(publishers))
+	for i := range made {
+		made[i] = reports(i)
+		msgs[i] = sim.Message(made[i])
+	}
+	var sending errgroup.Group
+	second := time.Now()
+	for i, publisher := range publishers {
+		due := second.Add(time.Duration(moments.Int64N(int64(time.Second))))
+		sending.Go(func() error {
+			time.Sleep(time.Until(due))
+			r.Checker.Expect(made[i].FileName, made[i].Body, round, due)
+			return publisher.Send(msgs[i])
+		})
+	}
+	if err := sending.Wait(); err != nil {
+		return nil, err
+	}
+	if err := r.Await(ctx); err != nil {
+		return nil, err
+	}
+	l := r.Checker.Latencies(round)
+	return append([]Figure{{round + " % within 1 s", l.Within(time.Second)}, {round + " % within 2 s", l.Within(2 * time.Second)}}, Percentiles(round, l)...), nil
 }
 
 // connect opens a connection for each station. They close when ctx ends.

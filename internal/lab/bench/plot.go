@@ -67,5 +67,8 @@ func (p plot) write(dir, name string, figures ...string) error {
 			c.style, strings.Join(points, " "), keyX, keyY, keyX+34, keyY+4, c.name)
 	}
 	draw("</svg>")
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
 	return os.WriteFile(filepath.Join(dir, name), []byte(svg.String()), 0o644)
 }
