@@ -14,8 +14,10 @@ const (
 	firstChunk = 1 << 10
 	minChunk   = 256
 	maxChunk   = 1 << 20
-	// growth is the most by which one answer enlarges the window.
+	// An answer asks for at most growth times the window that it was sent with. While the link
+	// shows no queue, it asks for at least climb times the present one.
 	growth = 3
+	climb  = 1.4
 	// rebaseAfter is how long the smallest window may stay too slow before the path counts as having become longer.
 	rebaseAfter = 30 * time.Second
 )
@@ -149,5 +151,9 @@ func (p *pacer) adjust(sent probe, trip time.Duration, now time.Time) {
 		p.wanted.add(p.chunk())
 		return
 	}
-	p.wanted.add(min(max(sent.chunk*min(ratio, growth), minChunk), maxChunk))
+	want := sent.chunk * min(ratio, growth)
+	if idle := trip-p.base < p.queueing/4; idle {
+		want = max(want, p.chunk()*climb, firstChunk)
+	}
+	p.wanted.add(min(max(want, minChunk), maxChunk))
 }
