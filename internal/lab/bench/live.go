@@ -16,24 +16,31 @@ func far() Setup {
 	return Setup{Options: lab.Options{Link: &lab.Shape{RTT: 40 * time.Millisecond}}}
 }
 
-// steadyLoad is 70,000 stations that each report once a minute.
-func steadyLoad(seed uint64, d time.Duration) sim.Load {
-	const rate = 1200
+// nationalRate is that of 70,000 stations that each report once a minute.
+const nationalRate = 1200
+
+func steadyLoad(seed uint64, rate float64, d time.Duration) sim.Load {
 	return sim.Load{Source: network(seed, 70000).Surface, Count: max(int(rate*d.Seconds()), 1), Rate: rate, Group: "live"}
 }
 
 func steady(ctx context.Context, b *Bench) error {
-	work := func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
-		if err := r.StartAll(ctx); err != nil {
-			return nil, err
+	at := func(rate float64) Work {
+		return func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
+			if err := r.StartAll(ctx); err != nil {
+				return nil, err
+			}
+			meter := StartMeter(r.Processes())
+			if err := r.sendAndAwait(ctx, steadyLoad(seed, rate, time.Duration(b.Size(10000))*time.Millisecond)); err != nil {
+				return nil, err
+			}
+			return append(Percentiles("live", r.Checker.Latencies("live")), meter.Shares(r.Processes())...), nil
 		}
-		meter := StartMeter(r.Processes())
-		if err := r.sendAndAwait(ctx, steadyLoad(seed, time.Duration(b.Size(10000))*time.Millisecond)); err != nil {
-			return nil, err
-		}
-		return append(Percentiles("live", r.Checker.Latencies("live")), meter.Shares(r.Processes())...), nil
 	}
-	return b.Measure(b.Against(ctx, "1,200 a second over 40 ms", far(), work, Target{Figure: "live p99 ms", AtMost: 100}))
+	if err := b.Measure(b.Against(ctx, "1,200 a second over 40 ms", far(), at(nationalRate), Target{Figure: "live p99 ms", AtMost: 100})); err != nil {
+		return err
+	}
+	b.Note("a third of the load shows what is left of the latency on a machine that is not full")
+	return b.Measure(b.Against(ctx, "400 a second over 40 ms", far(), at(nationalRate/3)))
 }
 
 // alongside is a trickle of reports that lasts until so many of the group "backlog" have arrived.

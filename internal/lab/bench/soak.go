@@ -39,7 +39,7 @@ func levelsOff(d time.Duration) Work {
 		}
 		go sim.Consume(ctx, r.Province.AMQP, lab.ProcessorQueue, func(*amqp.Delivery) {})
 		meter, sent := StartMeter(r.Processes()), make(chan error, 1)
-		go func() { sent <- r.sendAndAwait(ctx, steadyLoad(seed, d)) }()
+		go func() { sent <- r.sendAndAwait(ctx, steadyLoad(seed, nationalRate, d)) }()
 		var samples [][]Figure
 		var worst time.Duration
 		for tick := time.Tick(d / soakSamples); len(samples) < soakSamples && ctx.Err() == nil; {

@@ -29,6 +29,8 @@ type Load struct {
 	// Enough, if set, ends the series early once it is true.
 	Enough   func(sent int) bool
 	Exchange string // X.OBS unless set
+	// As, if set, gives the messages that stand for a report.
+	As func(*envelope.Report) []broker.Message
 	// Checker, if set, expects each report, and files its latency under Group.
 	Checker *Checker
 	Group   string
@@ -125,9 +127,16 @@ func (s *sending) batch() (batch []broker.Message) {
 		if s.Checker != nil {
 			s.Checker.Expect(r.FileName, r.Body, s.Group, due)
 		}
-		m := Message(r)
-		m.Exchange = cmp.Or(s.Exchange, m.Exchange)
-		batch, size = append(batch, m), size+len(r.Body)
+		batch, size = append(batch, s.messages(r)...), size+len(r.Body)
 	}
 	return batch
+}
+
+func (l Load) messages(r *envelope.Report) []broker.Message {
+	if l.As != nil {
+		return l.As(r)
+	}
+	m := Message(r)
+	m.Exchange = cmp.Or(l.Exchange, m.Exchange)
+	return []broker.Message{m}
 }
