@@ -30,19 +30,15 @@ func (s *session) openSources() error {
 	if s.Tier == topology.National {
 		gather = nationalGather
 	}
-	for _, from := range []struct {
-		queue, setting string
-		prefetch       int
-		gather         time.Duration
-	}{
-		{s.Names.Intake, "intake", prefetch, gather},
-		{s.Names.Backlog, "backlog", backlogPrefetch, 0},
-		{s.Names.Remote, "remote", prefetch, 0},
+	for _, from := range []broker.Subscription{
+		{Queue: s.Names.Intake, Prefetch: prefetch, Gather: gather},
+		{Queue: s.Names.Backlog, Prefetch: backlogPrefetch},
+		{Queue: s.Names.Remote, Prefetch: prefetch},
 	} {
-		if from.queue == "" {
+		if from.Queue == "" {
 			continue
 		}
-		consumer, _, err := s.Queues.Open(s.Session, from.setting, broker.Subscription{Queue: from.queue, Prefetch: from.prefetch, Gather: from.gather})
+		consumer, _, err := s.Queues.Open(s.Session, from)
 		if err != nil {
 			return err
 		}
@@ -50,7 +46,7 @@ func (s *session) openSources() error {
 		if err != nil {
 			return err
 		}
-		s.sources = append(s.sources, source{consumer, from.queue, outlets})
+		s.sources = append(s.sources, source{consumer, from.Queue, outlets})
 	}
 	return nil
 }

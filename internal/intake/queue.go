@@ -5,11 +5,14 @@ package intake
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/management"
+	"github.com/metrelay/metrelay/topology"
 )
 
 // tag tells a server's consumer from another program's, metctl's included.
@@ -28,49 +31,72 @@ const (
 type Queues struct {
 	Endpoint broker.Endpoint
 	API      *management.Client
-	// Started is when the server started.
-	Started time.Time
+	Names    topology.Names
 }
 
-type queue struct {
-	Queues
-	name, setting string
-	watcher       *broker.Conn
+// settings gives each queue's key under [topic.names].
+func (qs Queues) settings() map[string]string {
+	n := qs.Names
+	settings := map[string]string{n.Intake: "intake", n.Backlog: "backlog", n.Remote: "remote", n.Uplink: "uplink"}
+	delete(settings, "")
+	return settings
+}
+
+// Vet stops a starting server if another program reads one of the queues, before it has taken any of that program's reports.
+// It comes before the lease, so that no takeover waits for the management API.
+func (qs Queues) Vet(ctx context.Context) error {
+	conn, err := qs.Endpoint.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	read := func(queue string) bool { return consumers(conn, queue) > 0 }
+	queues := slices.Sorted(maps.Keys(qs.settings()))
+	for start := time.Now(); slices.ContainsFunc(queues, read); {
+		if err := qs.findStranger(queues...); err != nil {
+			return err
+		}
+		if read(qs.Names.Lease) || time.Since(start) > listLag { // A running server accounts for the readers, and guards them.
+			break
+		}
+		if !broker.Sleep(ctx, handover) {
+			return ctx.Err()
+		}
+	}
+	return conn.Err()
+}
+
+// consumers counts none in a queue that cannot be asked: whoever opens it meets that failure too.
+func consumers(conn *broker.Conn, queue string) int {
+	state, _ := conn.Inspect(queue)
+	return state.Consumers
 }
 
 // Open starts consuming, and says how many messages were waiting. It stops the
-// server if another program reads the queue, then or later in the session.
-// setting is the key under [topic.names] that names the queue.
-func (qs Queues) Open(session *broker.Session, setting string, s broker.Subscription) (c *broker.Consumer, waiting int, err error) {
-	q := queue{Queues: qs, name: s.Queue, setting: setting}
-	if q.watcher, err = session.Dial(q.Endpoint); err != nil {
-		return nil, 0, err
-	}
-	if waiting, err = q.waitUntilUnread(session.Taking); err != nil {
-		return nil, 0, err
-	}
-	conn, err := session.Dial(q.Endpoint)
+// server if another program reads the queue during the session.
+func (qs Queues) Open(session *broker.Session, s broker.Subscription) (c *broker.Consumer, waiting int, err error) {
+	watcher, err := session.Dial(qs.Endpoint)
 	if err != nil {
 		return nil, 0, err
 	}
-	go q.guard(session) // Not waited for: a call to the management API cannot be cut short.
+	if waiting, err = awaitHandover(session.Taking, watcher, s.Queue); err != nil {
+		return nil, 0, err
+	}
+	conn, err := session.Dial(qs.Endpoint)
+	if err != nil {
+		return nil, 0, err
+	}
+	go qs.guard(session, watcher, s.Queue) // Not waited for: a call to the management API cannot be cut short.
 	s.Tag = tag
 	c, err = conn.Consume(s)
 	return c, waiting, err
 }
 
-// waitUntilUnread looks for a stranger only in a server that has just started. Later, reports come first.
-func (q queue) waitUntilUnread(ctx context.Context) (waiting int, err error) {
+func awaitHandover(ctx context.Context, conn *broker.Conn, queue string) (waiting int, err error) {
 	for start := time.Now(); ; {
-		state, err := q.watcher.Inspect(q.name)
-		justStarted := time.Since(q.Started) < listLag
-		if err != nil || state.Consumers == 0 || !justStarted && time.Since(start) > handover {
+		state, err := conn.Inspect(queue)
+		if err != nil || state.Consumers == 0 || time.Since(start) > handover {
 			return state.Messages, err
-		}
-		if justStarted {
-			if err := q.findStranger(); err != nil {
-				return 0, err
-			}
 		}
 		if !broker.Sleep(ctx, handover/4) {
 			return 0, ctx.Err()
@@ -78,10 +104,10 @@ func (q queue) waitUntilUnread(ctx context.Context) (waiting int, err error) {
 	}
 }
 
-func (q queue) guard(session *broker.Session) {
+func (qs Queues) guard(session *broker.Session, watcher *broker.Conn, queue string) {
 	for wait := handover; broker.Sleep(session.Taking, wait); wait = guardEvery {
-		if state, _ := q.watcher.Inspect(q.name); state.Consumers > 1 { // A failure, the consumer meets too.
-			if err := q.findStranger(); err != nil {
+		if consumers(watcher, queue) > 1 {
+			if err := qs.findStranger(queue); err != nil {
 				session.Stop(err)
 			}
 		}
@@ -89,13 +115,13 @@ func (q queue) guard(session *broker.Session) {
 }
 
 // findStranger follows a count from AMQP, which is prompt. The API's list lags, but it has names.
-func (q queue) findStranger() error {
-	consumers, _ := q.API.Consumers() // With no answer there is nobody to name yet.
-	for _, c := range consumers {
-		if c.Queue.Name == q.name && !strings.HasPrefix(c.Tag, tag) {
+func (qs Queues) findStranger(queues ...string) error {
+	listed, _ := qs.API.Consumers() // With no answer there is nobody to name yet.
+	for _, c := range listed {
+		if slices.Contains(queues, c.Queue.Name) && !strings.HasPrefix(c.Tag, tag) {
 			return broker.Stop(fmt.Errorf("another program is reading the queue %s (user %q, connection %q), and each would get only part of the reports; "+
 				"stop that program, or give this server a queue of its own: set %s under [topic.names], then run \"metctl topology apply\"",
-				q.name, c.Channel.User, c.Channel.Connection, q.setting))
+				c.Queue.Name, c.Channel.User, c.Channel.Connection, qs.settings()[c.Queue.Name]))
 		}
 	}
 	return nil

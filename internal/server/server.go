@@ -16,7 +16,6 @@ import (
 	"github.com/metrelay/metrelay/internal/alarm"
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/catalog"
-	"github.com/metrelay/metrelay/internal/intake"
 	"github.com/metrelay/metrelay/internal/management"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/web"
@@ -30,7 +29,6 @@ type server struct {
 	Settings
 	endpoint broker.Endpoint
 	api      *management.Client
-	queues   intake.Queues
 	catalog  *catalog.Catalog
 	alarms   *alarm.Set
 	log      zerolog.Logger
@@ -94,7 +92,6 @@ func newServer(settings Settings, log zerolog.Logger) (s *server, err error) {
 	if s.api, err = s.Client(); err != nil {
 		return nil, err
 	}
-	s.queues = intake.Queues{Endpoint: s.endpoint, API: s.api, Started: time.Now()}
 	if s.catalog, err = catalog.Load(s.Catalog); err != nil {
 		return nil, err
 	}

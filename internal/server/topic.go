@@ -12,6 +12,7 @@ import (
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/dispatch"
 	"github.com/metrelay/metrelay/internal/health"
+	"github.com/metrelay/metrelay/internal/intake"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/ledger"
 	"github.com/metrelay/metrelay/internal/record"
@@ -26,6 +27,7 @@ type topic struct {
 	topology.Topic
 	names   topology.Names
 	log     zerolog.Logger
+	queues  intake.Queues
 	records *record.View
 	ledger  *ledger.Ledger
 	board   *subscription.Board
@@ -35,6 +37,7 @@ type topic struct {
 
 func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 	t = &topic{server: s, Topic: from, names: from.Names(s.Tier), log: s.log.With().Str("topic", from.Name).Logger()}
+	t.queues = intake.Queues{Endpoint: s.endpoint, API: s.api, Names: t.names}
 	t.records = record.NewView(record.Store{API: s.api, Exchange: t.names.State, Control: t.names.Control})
 	t.ledger, err = ledger.Open(ledger.Options{
 		Dir:       filepath.Join(s.State, "ledger", t.Name),
@@ -62,6 +65,9 @@ func (t *topic) start(ctx context.Context, group *errgroup.Group) {
 		return broker.Retry(ctx, t.part("records"), func(ctx context.Context) error { return t.records.Follow(ctx, t.endpoint) })
 	})
 	group.Go(func() error {
+		if err := broker.Retry(ctx, t.part("lease"), t.queues.Vet); err != nil {
+			return err
+		}
 		return broker.Retry(ctx, t.part("lease"), func(ctx context.Context) error {
 			if err := t.records.Ready(ctx); err != nil {
 				return err
