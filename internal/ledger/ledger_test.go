@@ -221,7 +221,7 @@ func TestRebuiltWhileRunning(t *testing.T) {
 	reports := f.write(0, 20)
 	l, _ := f.start()
 	f.holds(l, reports)
-	labtest.Must(t, os.RemoveAll(f.Dir))
+	labtest.Must(t, os.Rename(f.Dir, f.Dir+".gone")) // RemoveAll could meet the files of the rebuild that it sets off.
 	labtest.Eventually(t, "a new folder", func() bool { _, err := os.Stat(f.Dir); return err == nil })
 	f.holds(l, reports)
 }
