@@ -3,6 +3,7 @@ package uplink
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -72,14 +73,19 @@ func (l *line) next() []taken {
 	return front
 }
 
-// overflow empties the line if it is longer than most, or its oldest has waited longer than patience.
-func (l *line) overflow(most int, patience time.Duration) (all []taken) {
+// overflow empties the line if it is longer than most. If its oldest has waited longer than
+// patience, it leaves only those that have just come, which can then go at once.
+func (l *line) overflow(most int, patience time.Duration) (late []taken) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.waiting) > most || len(l.waiting) > 0 && time.Since(l.waiting[0].at) > patience {
-		all, l.waiting = l.waiting, nil
+	switch {
+	case len(l.waiting) > most:
+		late, l.waiting = l.waiting, nil
+	case len(l.waiting) > 0 && time.Since(l.waiting[0].at) > patience:
+		n := sort.Search(len(l.waiting), func(i int) bool { return time.Since(l.waiting[i].at) < patience/2 })
+		late, l.waiting = l.waiting[:n:n], slices.Clone(l.waiting[n:])
 	}
-	return all
+	return late
 }
 
 // A signal wakes one goroutine, now or when it next waits.

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A line that is longer or older than this is parked whole, so that the next report finds it empty.
+	// A line that is longer or older than this is parked, so that the next report does not wait behind it.
 	longestLine = 3000
 	patience    = 2 * time.Second
 )
