@@ -111,7 +111,9 @@ func (c *Consumer) Next(ctx context.Context, limit int) ([]*amqp.Delivery, error
 	if err := cmp.Or(ctx.Err(), c.Err()); err != nil {
 		return nil, err
 	}
-	Sleep(ctx, time.Until(c.nextBatch))
+	if wait := time.Until(c.nextBatch); wait > 0 {
+		Sleep(ctx, wait)
+	}
 	select {
 	case d := <-c.arrived:
 		batch, size := []*amqp.Delivery{d}, len(d.Body)
