@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// A channel's first publish costs the broker more, as it must register with each quorum queue.
+	// Stations report on new connections after an outage, and otherwise on ones that have been idle.
 	firstRound, nextRound = "first:", "next:"
 	// rest lets the broker put the idle connections to sleep, as it does between two observations.
 	rest = 7 * time.Second

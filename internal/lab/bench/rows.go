@@ -16,7 +16,7 @@ func Rows() []Row {
 		{"station", "the station agent: from a file to the broker, and what it costs its PC", stationRow},
 		{"match", "the index of 10,000 subscriptions, beside evaluating each filter", matchRow},
 		{"push-pull", "1 to 100 consumers, by subscription and by polling", pushPull},
-		{"commands", "every other command and endpoint, at its usual size and at ten times that", commands},
+		{"commands", "the commands and endpoints, at their usual size and at ten times that", commands},
 		{"split", "two ingests that share the load by topic, beside one", splitRow},
 		{"database", "rows of a PostgreSQL outbox", database},
 	}
