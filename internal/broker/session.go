@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A Session is goroutines that share connections and fail together.
@@ -38,6 +40,21 @@ func (s *Session) Go(f func() error) {
 			s.Fail(err)
 		}
 	})
+}
+
+// Together runs steps side by side, and returns when all have. The first error fails the session.
+func (s *Session) Together(steps ...func() error) error {
+	var group errgroup.Group
+	for _, step := range steps {
+		group.Go(func() error {
+			err := step()
+			if err != nil {
+				s.Fail(err)
+			}
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // Stop takes no more work. The first reason given to Stop or Fail is what Wait returns.

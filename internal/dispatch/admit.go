@@ -5,7 +5,6 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/broker"
@@ -39,17 +38,11 @@ func (s *session) admitAndRoute(published chan<- *batch) error {
 		}
 		return s.pass(published, b)
 	}
-	var takers errgroup.Group
+	var takers []func() error
 	for _, from := range s.sources {
-		takers.Go(func() error {
-			err := a.take(from)
-			if err != nil {
-				s.Fail(err)
-			}
-			return err
-		})
+		takers = append(takers, func() error { return a.take(from) })
 	}
-	return takers.Wait()
+	return s.Together(takers...)
 }
 
 func (a *admission) take(from source) error {

@@ -53,13 +53,13 @@ func newDebts(j journal.Journal, store record.Store, catchUp func(string, positi
 	return &debts{journal: j, store: store, catchUp: catchUp, newest: map[string]debt{}}
 }
 
-// resume takes over the debts of earlier sessions, which all stand before end.
-func (d *debts) resume(end journal.Position) error {
-	positions, err := record.Load[position](d.store, BehindKind)
+// resume takes over the debts of earlier sessions, which all stand before the marker.
+func (d *debts) resume(records []record.Record, marker string) error {
+	positions, err := record.Decode[position](records, BehindKind)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for name, from := range positions {
-		d.newest[name] = debt{entry: end.ID}
+		d.newest[name] = debt{entry: marker}
 		d.catchUp(name, from)
 	}
 	return err

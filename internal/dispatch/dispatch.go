@@ -13,6 +13,7 @@ package dispatch
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -37,8 +38,6 @@ const (
 	window = 4000
 	// workingSize bounds the unpacked reports under way, and so what a crash can repeat.
 	workingSize = 2 << 20
-	// ledgerWait bounds how long a start waits to learn of repeats; past it, reports come first.
-	ledgerWait = 5 * time.Second
 	// stopWait bounds how long a clean stop waits for what is under way.
 	stopWait = 10 * time.Second
 )
@@ -49,6 +48,8 @@ type Ledger interface {
 	Seen(*envelope.Report) bool
 	// Wait returns once the journal is indexed up to a position, or ctx ends.
 	Wait(context.Context, journal.Position) error
+	// Warm reports whether it has been level with the journal since it was opened.
+	Warm() bool
 }
 
 // A Dispatcher serves one topic.
@@ -74,6 +75,8 @@ type session struct {
 	accounts    func() (*topology.Accounts, error)
 	subscribers func() (*subscribers, error)
 	wishes      func() (downlink.Wishes, error)
+	// ahead outlives the session. It is set from a start that did not wait for the journal until the journal confirms an entry.
+	ahead *atomic.Bool
 
 	sources []source
 	started *started
@@ -89,6 +92,7 @@ type session struct {
 func (d *Dispatcher) Run(ctx context.Context) error {
 	base := session{
 		Dispatcher:  d,
+		ahead:       new(atomic.Bool),
 		journal:     journal.Journal{Endpoint: d.Endpoint, Stream: d.Names.Journal},
 		accounts:    record.Derive(d.Records, topology.AccountKind, topology.NewAccounts),
 		subscribers: record.Derive(d.Records, topology.SubscriptionKind, d.newSubscribers),
@@ -113,6 +117,7 @@ func (s *session) start() (err error) {
 	if err := s.resume(); err != nil {
 		return err
 	}
+	s.recent, s.working = newRecent(), semaphore.NewWeighted(workingSize)
 	s.Log.Info().Msgf("dispatching from %s", s.Names.Intake)
 
 	published, journalled := make(chan *batch, 16), make(chan *batch, 16)
@@ -121,25 +126,4 @@ func (s *session) start() (err error) {
 	s.Go(func() error { return s.acknowledge(journalled) })
 	s.Go(s.startFromThePast)
 	return nil
-}
-
-// resume picks up where the last session, here or on another machine, left the journal.
-func (s *session) resume() error {
-	end, err := s.journal.Mark(s.Taking)
-	if err != nil {
-		return err
-	}
-	wait, cancel := context.WithTimeout(s.Taking, ledgerWait)
-	defer cancel()
-	if s.Ledger.Wait(wait, end) != nil && s.Taking.Err() == nil {
-		s.Log.Warn().Msg("the ledger is still reading the journal; until it is done, a repeat may be delivered")
-	}
-	s.recent, s.working = newRecent(), semaphore.NewWeighted(workingSize)
-	if s.started, err = loadStarted(s.Records.Store); err != nil {
-		return err
-	}
-	s.debts = newDebts(s.journal, s.Records.Store, func(name string, from position) {
-		s.Go(func() error { return s.catchUp(name, from) })
-	})
-	return s.debts.resume(end)
 }

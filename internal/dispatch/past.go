@@ -20,8 +20,8 @@ type started struct {
 	from map[string]time.Time
 }
 
-func loadStarted(store record.Store) (*started, error) {
-	from, err := record.Load[time.Time](store, StartedKind)
+func newStarted(records []record.Record) (*started, error) {
+	from, err := record.Decode[time.Time](records, StartedKind)
 	return &started{from: from}, err
 }
 

@@ -41,6 +41,9 @@ func (s *session) acknowledge(journalled <-chan *batch) error {
 		if err := broker.WaitAll(b.confirms); err != nil {
 			return fmt.Errorf("append to the journal: %w", err)
 		}
+		if len(b.confirms) > 0 {
+			s.ahead.Store(false)
+		}
 		if err := b.from.Ack(b.deliveries...); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"slices"
 	"time"
 
 	"github.com/metrelay/metrelay/internal/broker"
@@ -30,23 +31,24 @@ func (s *session) openSources() error {
 	if s.Tier == topology.National {
 		gather = nationalGather
 	}
-	for _, from := range []broker.Subscription{
+	wanted := slices.DeleteFunc([]broker.Subscription{
 		{Queue: s.Names.Intake, Prefetch: prefetch, Gather: gather},
 		{Queue: s.Names.Backlog, Prefetch: backlogPrefetch},
 		{Queue: s.Names.Remote, Prefetch: prefetch},
-	} {
-		if from.Queue == "" {
-			continue
-		}
-		consumer, _, err := s.Queues.Open(s.Session, from)
-		if err != nil {
-			return err
-		}
-		outlets, err := s.openOutlets(s.Session)
-		if err != nil {
-			return err
-		}
-		s.sources = append(s.sources, source{consumer, from.Queue, outlets})
+	}, func(from broker.Subscription) bool { return from.Queue == "" })
+	s.sources = make([]source, len(wanted))
+	var steps []func() error
+	for i, from := range wanted {
+		steps = append(steps, func() error { return s.sources[i].open(s, from) })
 	}
-	return nil
+	return s.Together(steps...)
+}
+
+func (from *source) open(s *session, queue broker.Subscription) (err error) {
+	from.queue = queue.Queue
+	if from.Consumer, _, err = s.Queues.Open(s.Session, queue); err != nil {
+		return err
+	}
+	from.outlets, err = s.openOutlets(s.Session)
+	return err
 }

@@ -120,12 +120,16 @@ func (j Journal) First(ctx context.Context, from Start) (*Entry, error) {
 // Mark writes a marker and returns its position: every entry that was
 // confirmed before the call stands before it.
 func (j Journal) Mark(ctx context.Context) (Position, error) {
+	return j.MarkWith(ctx, NewEntry(Marker))
+}
+
+// MarkWith is Mark for a caller that needs the marker's ID before it is written.
+func (j Journal) MarkWith(ctx context.Context, marker *Entry) (Position, error) {
 	r, err := j.Read(ctx, Now())
 	if err != nil {
 		return Position{}, err
 	}
 	defer r.Close()
-	marker := NewEntry(Marker)
 	if err := j.Write(ctx, marker); err != nil {
 		return Position{}, err
 	}

@@ -92,6 +92,7 @@ func (x *index) follow(ctx context.Context, end journal.Position) error {
 			p.Head, next = e.Position, e.Offset+1
 			if x.following = e.Offset >= end.Offset; x.following {
 				x.total.Add(traffic)
+				x.warm.Store(true)
 			}
 		})
 	})

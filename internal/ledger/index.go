@@ -56,6 +56,7 @@ type index struct {
 	progress    progress
 	verified    bool // the journal was seen to hold Head
 	following   bool
+	warm        atomic.Bool // it has been following at some time
 	pending     pending
 	codes       map[string]*code
 	seriesCount int

@@ -144,6 +144,15 @@ func (l *Ledger) State() State {
 // Position returns the newest entry that Seen knows of.
 func (l *Ledger) Position() journal.Position { return l.State().Head }
 
+// Warm reports whether the ledger has been level with the journal since it was opened.
+func (l *Ledger) Warm() (warm bool) {
+	_ = l.view(func(x *index) error {
+		warm = x.warm.Load()
+		return nil
+	})
+	return warm
+}
+
 // Wait returns once the entry at p is indexed, or ctx has ended.
 func (l *Ledger) Wait(ctx context.Context, p journal.Position) error {
 	for {
