@@ -52,6 +52,22 @@ func TestAFullQueueHoldsUpNoOther(t *testing.T) {
 	whileMICAPSIsBehind(t, l, "is full", func() {})
 }
 
+func TestASubscriberCatchesUpWithAFlowThatNeverPauses(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	ingest, ch := l.National.Servers[0], labtest.Channel(t, l.National.AMQP)
+	// Over this link each step takes long enough for the next batch to be under way, as at national load.
+	far := labtest.Link(t, lab.Shape{RTT: 30 * time.Millisecond})
+	restart(t, ingest, "--broker", far.Via(l.National.AMQP))
+	repeats := underLoad(t, l, func() {
+		labtest.Must(t, ch.QueueUnbind(lab.MICAPSQueue, "MICAPS", "X.OBS.OUT", nil))
+		says(t, ingest.Process, "cleared alarm=behind")
+	})
+	if repeats != 0 {
+		t.Errorf("%d repeats", repeats)
+	}
+}
+
 func TestAMissingQueueHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	l := labtest.Lab(t, lab.Options{})

@@ -1,9 +1,11 @@
 package path
 
 import (
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
@@ -106,6 +108,27 @@ func TestAStandbyTakesOverFromAFrozenServerAndKnowsItsReports(t *testing.T) {
 	}
 	send(t, l.Province.Access, source(1), source(2))
 	expect(2)
+}
+
+func TestReportsPassWhileTheJournalIsAwayButNotAgainAndAgain(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	ingest, deliveries := l.National.Servers[0], consume(t, l.National.Access, lab.MICAPSQueue)
+	labtest.Must(t, ingest.Stop())
+	_, err := labtest.Channel(t, l.National.AMQP).QueueDelete("S.OBS.JOURNAL", false, false, false)
+	labtest.Must(t, err)
+	labtest.Must(t, ingest.Start())
+
+	first, second := network(16).Surface(0), network(16).Surface(1)
+	send(t, l.Province.Access, first)
+	next(t, deliveries)
+	says(t, ingest.Process, "append to the journal")
+	time.Sleep(3 * time.Second) // Room for several more sessions.
+	metctl(t, l.National.Access, "topology", "apply", "--tier", "national")
+	send(t, l.Province.Access, second)
+	if got := []string{next(t, deliveries).UUID, next(t, deliveries).UUID}; !slices.Equal(got, []string{first.UUID, second.UUID}) {
+		t.Errorf("then came %v; want %s once more, and %s", got, first.UUID, second.UUID)
+	}
 }
 
 func TestAServerStopsRatherThanShareItsQueue(t *testing.T) {

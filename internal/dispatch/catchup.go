@@ -4,22 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/journal"
-	"github.com/metrelay/metrelay/topology"
 )
 
 const (
 	// saveEvery reports, the position is stored: the most that a crash repeats.
 	saveEvery = 2000
 	// saveAfter keeps the position of a subscriber that wants little from falling out of the journal.
-	saveAfter  = time.Minute
-	offerEvery = 500 * time.Millisecond
+	saveAfter = time.Minute
+	// A subscriber that has been no more than near behind dispatch for nearFor may hold it up for longestHold.
+	near        = 500 * time.Millisecond
+	nearFor     = 2 * time.Second
+	longestHold = time.Second
 )
 
 var errUnsubscribed = errors.New("the subscription was removed")
@@ -32,6 +31,9 @@ type catchUp struct {
 	unsaved int
 	savedAt time.Time
 	outlets *outlets
+
+	nearSince time.Time
+	endHold   context.CancelFunc
 }
 
 // catchUp returns when the subscriber is owed nothing more, or the session stops.
@@ -59,25 +61,42 @@ func (c *catchUp) run(own *broker.Session) (err error) {
 	if err != nil {
 		return err
 	}
+	c.fallBack()
 	for {
 		entries, err := reader.Next(ctx)
 		if err != nil {
 			return err
 		}
-		for _, e := range entries {
-			if err := c.pay(ctx, e); err != nil {
+		for len(entries) > 0 {
+			bill, err := c.bill(entries)
+			if err == nil {
+				err = c.pay(ctx, bill)
+			}
+			if err != nil {
 				return err
 			}
-			if all, err := c.debts.paid(c.name, e.ID); all || err != nil {
+			if all, err := c.advance(bill.entries); all || err != nil {
 				return err
 			}
-			if c.at.After = e.Position; c.unsaved >= saveEvery || time.Since(c.savedAt) > saveAfter {
-				if err := c.save(); err != nil {
-					return err
-				}
-			}
+			entries = entries[len(bill.entries):]
+		}
+		c.meetThePresent(ctx)
+	}
+}
+
+// advance moves the position past entries that are paid, and reports whether that was the last debt.
+func (c *catchUp) advance(paid []*journal.Entry) (all bool, err error) {
+	for _, e := range paid {
+		c.at.After = e.Position
+		delete(c.at.Parts, e.ID)
+		if all, err := c.debts.paid(c.name, e.ID); all || err != nil {
+			return all, err
 		}
 	}
+	if c.unsaved >= saveEvery || time.Since(c.savedAt) > saveAfter {
+		return false, c.save()
+	}
+	return false, nil
 }
 
 // attach goes by time if the position's entry is gone: to retention, or with the journal's tail in a power cut.
@@ -112,85 +131,28 @@ func (c *catchUp) save() error {
 	return c.debts.save(c.name, c.at)
 }
 
-// pay delivers what an entry owes the subscriber, however long that takes.
-func (c *catchUp) pay(ctx context.Context, e *journal.Entry) error {
-	owed, err := c.owed(e)
-	if err != nil || len(owed) == 0 {
-		return err
+// meetThePresent makes dispatch wait a moment for a subscriber that keeps just behind it. Under a
+// steady flow a newer debt is always on its way, so the last one would never be paid.
+func (c *catchUp) meetThePresent(ctx context.Context) {
+	if time.Since(c.at.After.Time) > near {
+		c.fallBack()
 	}
-	reports, err := e.Reports()
-	if err != nil {
-		c.reportGap()
-		c.Log.Error().Err(err).Send()
+	if time.Since(c.nearSince) < nearFor {
+		return
 	}
-	if c.at.PartOf != e.ID {
-		c.at.PartOf, c.at.Part = e.ID, nil
-	}
-	var places []int
-	for i := range reports {
-		if owed.Has(i) && !c.at.Part.Has(i) {
-			places = append(places, i)
+	c.fallBack()
+	ctx, c.endHold = context.WithTimeout(ctx, longestHold)
+	go func() {
+		if c.working.Acquire(ctx, workingSize) == nil {
+			<-ctx.Done()
+			c.working.Release(workingSize)
 		}
-	}
-	for most := len(places); len(places) > 0; {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		offer := copies{places: places[:min(most, len(places))]}
-		if offer.to, err = c.subscription(); err != nil {
-			return err
-		}
-		if age := time.Duration(offer.to.MaxAge); age > 0 && time.Since(e.Time) > age {
-			return nil
-		}
-		if offer.confirms, err = c.outlets.publish(offer.to, reports, offer.places); err != nil {
-			return err
-		}
-		refused, why, err := c.outlets.await(offer)
-		if err != nil {
-			return err
-		}
-		for _, place := range offer.places {
-			if _, no := slices.BinarySearch(refused, place); !no {
-				c.at.Part, c.unsaved = c.at.Part.With(place), c.unsaved+1
-			}
-		}
-		places, most = slices.DeleteFunc(places, c.at.Part.Has), 8*most
-		if why != nil { // Knock with one report until there is room.
-			most = 1
-			c.waitForRoom(ctx, offer, why, e.Time)
-		}
-	}
-	return nil
+	}()
 }
 
-func (c *catchUp) waitForRoom(ctx context.Context, offer copies, why error, since time.Time) {
-	trouble := "its queue " + offer.to.Queue + " is full"
-	switch {
-	case offer.to.Exchange != "":
-		trouble = why.Error()
-	case errors.Is(why, broker.ErrUnroutable):
-		// A queue that was deleted and declared again has lost its binding.
-		if c.outlets.conn.Do(func(ch *amqp.Channel) error { return ch.QueueBind(offer.to.Queue, c.name, c.Names.Out, false, nil) }) == nil {
-			trouble = "its queue " + offer.to.Queue + " had lost its binding"
-		} else {
-			trouble = "its queue " + offer.to.Queue + " is missing"
-		}
+// fallBack notes that the subscriber is not about to catch up, and lets dispatch go on.
+func (c *catchUp) fallBack() {
+	if c.nearSince = time.Now(); c.endHold != nil {
+		c.endHold()
 	}
-	c.Alarms.Raise("behind", c.subject(c.name), fmt.Sprintf(
-		"%s is behind since %s: %s; its reports wait in the journal, and are lost to it once the journal's retention passes that time",
-		c.name, since.Format(time.RFC3339), trouble))
-	broker.Sleep(ctx, offerEvery)
-}
-
-func (c *catchUp) subscription() (topology.Subscription, error) {
-	subs, err := c.subscribers()
-	if err != nil {
-		return topology.Subscription{}, err
-	}
-	to, ok := subs.byName[c.name]
-	if !ok {
-		return to, errUnsubscribed
-	}
-	return to, nil
 }

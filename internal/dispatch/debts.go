@@ -15,9 +15,8 @@ const BehindKind = "behind"
 // A position says that a subscriber has all that it is owed up to an entry.
 type position struct {
 	After journal.Position `json:"after"`
-	// PartOf is a later entry of which it has the reports in Part.
-	PartOf string         `json:"part_of,omitempty"`
-	Part   journal.Subset `json:"part,omitempty"`
+	// Parts are the reports that it has of later entries, by their IDs.
+	Parts map[string]journal.Subset `json:"parts,omitempty"`
 	// Since is set for a subscriber that starts from a past time: it is owed all that its filter matches from then on.
 	Since time.Time `json:"since,omitzero"`
 }

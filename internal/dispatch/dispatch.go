@@ -7,7 +7,7 @@
 //  3. settle.go: await the confirms, append the batch to the journal, await that confirm, ack.
 //
 // A copy that a subscriber's queue refuses is noted in the journal as owed
-// (debts.go), and delivered from there later (catchup.go). A subscription
+// (debts.go), and delivered from there later (catchup.go, pay.go). A subscription
 // that starts from a past time is served in the same way (past.go).
 package dispatch
 
@@ -114,10 +114,10 @@ func (s *session) start() (err error) {
 	if s.own, err = s.sources[0].outlets.conn.Publisher(window); err != nil {
 		return err
 	}
+	s.recent, s.working = newRecent(), semaphore.NewWeighted(workingSize)
 	if err := s.resume(); err != nil {
 		return err
 	}
-	s.recent, s.working = newRecent(), semaphore.NewWeighted(workingSize)
 	s.Log.Info().Msgf("dispatching from %s", s.Names.Intake)
 
 	published, journalled := make(chan *batch, 16), make(chan *batch, 16)
