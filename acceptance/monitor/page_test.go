@@ -95,6 +95,13 @@ func TestPage(t *testing.T) {
 	if others := b.eval(`performance.getEntriesByType("resource").map((r) => new URL(r.name)).filter((u) => u.host !== location.host)`); others != "" {
 		t.Errorf("the page loaded %s", others)
 	}
+	_, err := labtest.Channel(t, l.Province.AMQP).QueueDelete("S.OBS.JOURNAL", false, false, false)
+	labtest.Must(t, err)
+	b.visit("/missing?from=" + date)
+	b.shows("可能原因", "统计不完整", "台账仅读到")
+	b.visit("/rates?month=" + date[:7])
+	b.shows("本级收到", "统计不完整")
+	b.visit("/queues")
 	s.Kill()
 	b.shows("服务器无响应")
 }

@@ -54,6 +54,13 @@ export const minute = (time) => stamp(time).slice(5, 16);
 
 export const card = (title, ...children) => h("section", { class: "card" }, title && h("h2", null, title), children);
 export const note = (...children) => h("p", { class: "note" }, children);
+export const banner = (tone, title, text, since) =>
+  h("div", { class: `banner ${tone}` }, h("b", null, title), h("span", null, text), since && h("time", null, when(since)));
+// caveat says which part of the period an answer's figures leave out, if any.
+export const caveat = ({ partial, since, until }) => partial && banner("warn", L("Partial figures", "统计不完整"), [
+  since && L(`Not all is counted before ${when(since)}. `, `${when(since)} 之前的报文未全部计入。`),
+  until && L(`The ledger has read the journal only up to ${when(until)}.`, `台账仅读到 ${when(until)}。`),
+]);
 export const chip = (tone, ...children) => h("span", { class: `chip ${tone}` }, children);
 export const tile = (label, value, detail, tone = "") =>
   h("div", { class: `card tile ${tone}` }, h("h2", null, label), h("strong", null, value), note(detail));

@@ -1,4 +1,4 @@
-import { L, api, card, chip, colour, drawn, h, link, minute, note, num, percent, seconds, stamp, stationLink, table, tile, view, when } from "../kit.js";
+import { L, api, banner, card, chip, colour, drawn, h, link, minute, note, num, percent, seconds, stamp, stationLink, table, tile, view, when } from "../kit.js";
 import { cause, rateColumns, rateTone, trouble } from "../words.js";
 
 export async function render() {
@@ -29,7 +29,6 @@ const alarmNames = () => ({
 });
 
 function banners(alarms, { ledger, active }) {
-  const banner = (tone, title, text, since) => h("div", { class: `banner ${tone}` }, h("b", null, title), h("span", null, text), since && h("time", null, when(since)));
   const shown = alarms.filter((a) => a.kind !== "missing"); // The card below says more.
   return [
     shown.slice(0, 6).map((a) => banner("bad", `${alarmNames()[a.kind] ?? a.kind} · ${a.subject}`, a.text, a.since)),

@@ -1,4 +1,4 @@
-import { L, api, apiURL, card, filters, h, input, note, num, pager, percent, select, stationLink, table } from "../kit.js";
+import { L, api, apiURL, card, caveat, filters, h, input, note, num, pager, percent, select, stationLink, table } from "../kit.js";
 import { rateColumns, selectionFields } from "../words.js";
 
 export const still = true;
@@ -15,10 +15,12 @@ export const controls = async (query) => filters("rates", withDefaults(query),
 export async function render(query) {
   const { month, day, ...asked } = withDefaults(query);
   asked.period = day ? `${month}-${day.padStart(2, "0")}` : month;
-  const { by, rows, count, total } = await api("rates", asked);
+  const rates = await api("rates", asked);
+  const { by, rows, count, total } = rates;
   const file = (format, label) => h("a", { class: "button", href: apiURL("rates", { ...asked, offset: null, format }) }, label);
   const name = (r) => (r === total ? h("b", null, L("Total", "合计")) : by === "station" ? stationLink(r.key, r.name) : r.key);
   return card([`${asked.period} · ${L("arrival", "到报率")} ${percent(total.arrival_rate)} · ${L("on time", "及时率")} ${percent(total.on_time_rate)}`, file("csv", "CSV"), file("xlsx", "Excel")],
+    caveat(rates),
     table([
       [kinds()[by], name], ...rateColumns(),
       [L("Arrived here", "本级收到"), (r) => num(r.local), "n"],
