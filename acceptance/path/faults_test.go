@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/bundle"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/lab/sim"
@@ -108,6 +110,44 @@ func TestAStandbyTakesOverFromAFrozenServerAndKnowsItsReports(t *testing.T) {
 	}
 	send(t, l.Province.Access, source(1), source(2))
 	expect(2)
+}
+
+func TestAfterAnOutageOfTheIngestFreshGoesBeforeOld(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	const old = 6000
+	ingest, c, source := l.National.Servers[0], sim.NewChecker(lab.MICAPSQueue), network(17).Surface
+	labtest.Must(t, ingest.Stop())
+	// Bundles go straight to the intake, as a province's live lane would bring them.
+	bundles := func(from, to int, lane string) {
+		reports := make([]*envelope.Report, to-from)
+		for i := range reports {
+			reports[i] = sim.Source(source).In(lane)(from + i)
+			c.Expect(reports[i].FileName, reports[i].Body, "", time.Now())
+		}
+		for part := range slices.Chunk(reports, 200) {
+			publish(t, l.National.Access, "X.OBS.BUNDLES", bundle.Key(lab.Centre), bundle.Publishing(bundle.Pack(lab.Centre, part, bundle.ForLink)))
+		}
+	}
+	bundles(0, old, envelope.LaneLive)
+	bundles(old, old+1, envelope.LaneUrgent)
+	deliveries := consume(t, l.National.Access, lab.MICAPSQueue)
+	labtest.Must(t, ingest.Start())
+
+	lanes, place := map[string]int{}, map[string]int{}
+	for i := range old + 2 {
+		d := labtest.Receive(t, "a report", deliveries)
+		lane, _ := d.Headers["Lane"].(string)
+		lanes[lane]++
+		place[lane] = i
+		if c.TickDelivery(lab.MICAPSQueue, &d); i == 0 {
+			bundles(old+1, old+2, envelope.LaneLive)
+		}
+	}
+	if repeats := allArrive(t, c); repeats != 0 || lanes[envelope.LaneLive] != 501 || lanes[envelope.LaneUrgent] != 1 ||
+		max(place[envelope.LaneLive], place[envelope.LaneUrgent]) > old-1 {
+		t.Errorf("%d repeats; the lanes had %v reports, and ended at %v", repeats, lanes, place)
+	}
 }
 
 func TestReportsPassWhileTheJournalIsAwayButNotAgainAndAgain(t *testing.T) {

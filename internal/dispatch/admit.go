@@ -21,6 +21,7 @@ type admission struct {
 	turn   sync.Mutex // the sources take turns, so a batch comes from one of them
 	gate   intake.Gate
 	now    string
+	old    int // how many reports have come that waited
 	batch  *batch
 	handOn func(*batch) error
 }
@@ -45,7 +46,7 @@ func (s *session) admitAndRoute(published chan<- *batch) error {
 	return s.Together(takers...)
 }
 
-func (a *admission) take(from source) error {
+func (a *admission) take(from *source) error {
 	for {
 		deliveries, err := from.Next(a.Taking, prefetch)
 		if a.Taking.Err() != nil {
@@ -60,7 +61,7 @@ func (a *admission) take(from source) error {
 	}
 }
 
-func (a *admission) admitAll(from source, deliveries []*amqp.Delivery) (err error) {
+func (a *admission) admitAll(from *source, deliveries []*amqp.Delivery) (err error) {
 	a.turn.Lock()
 	defer a.turn.Unlock()
 	if a.gate.Accounts, err = a.accounts(); err != nil {
@@ -88,9 +89,15 @@ func (a *admission) flush() error {
 func (a *admission) admit(d *amqp.Delivery) error {
 	quarantine.Restore(d)
 	q := quarantine.Quarantine{Queue: a.Names.Quarantine, From: a.batch.from.queue}
-	if d.Exchange == "" && d.RoutingKey == a.Names.Remote { // The downlink puts bundles straight into their queue.
-		d.RoutingKey = bundle.Key(envelope.National)
+	if d.Exchange == "" && d.RoutingKey == q.From { // The downlink and setAside put bundles straight into their queues.
+		switch q.From {
+		case a.Names.Remote:
+			d.RoutingKey = bundle.Key(envelope.National)
+		case a.Names.Backlog:
+			d.RoutingKey = bundle.Key(anyCentre)
+		}
 	}
+	waited := a.waited(d)
 	switch {
 	case envelope.IsHeartbeatKey(d.RoutingKey):
 		heartbeat, err := envelope.HeartbeatFromDelivery(d)
@@ -106,9 +113,12 @@ func (a *admission) admit(d *amqp.Delivery) error {
 			return a.reject(q.Reject(d, err))
 		}
 		for _, r := range b.Reports {
-			if reason := a.gate.Bundled(b, r); reason != nil {
+			switch reason := a.gate.Bundled(b, r); {
+			case reason != nil:
 				err = a.reject(q.RejectReport(r, reason))
-			} else {
+			case waited:
+				err = a.addOld(r)
+			default:
 				err = a.add(r, bundled)
 			}
 			if err != nil {

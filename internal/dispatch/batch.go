@@ -11,13 +11,13 @@ import (
 )
 
 // batchSize keeps a batch well within one bundle, and a few of them within workingSize.
-const batchSize = bundle.MaxSize / 2
+const batchSize = bundle.MaxSize / 4
 
 // A batch is what one entry of the journal will hold.
 type batch struct {
 	number     int
 	size       int
-	from       source
+	from       *source
 	deliveries []*amqp.Delivery // those whose last report is in this batch
 
 	reports    []*envelope.Report
@@ -25,13 +25,15 @@ type batch struct {
 	repeats    []*envelope.Report
 	heartbeats []*envelope.Heartbeat
 	rejects    quarantine.Rejects
+	aside      []*envelope.Report // for the backlog's queue
+	asideSize  int
 
 	entry    *journal.Entry
 	copies   []copies
-	confirms []*broker.Confirm // of what must succeed: quarantine, then the journal
+	confirms []*broker.Confirm // of what must succeed: quarantine and the backlog's queue, then the journal
 }
 
-func (b *batch) weight() int64 { return int64(min(b.size, workingSize)) }
+func (b *batch) weight() int64 { return int64(min(b.size-b.asideSize, workingSize)) }
 
 func (b *batch) owe(subscription string, places ...int) {
 	if b.entry.Owed == nil {

@@ -54,7 +54,7 @@ func (s *session) catchUp(name string, from position) error {
 
 func (c *catchUp) run(own *broker.Session) (err error) {
 	ctx := own.Taking
-	if c.outlets, err = c.openOutlets(own); err != nil {
+	if c.outlets, err = c.openOutlets(own, liveWindow); err != nil {
 		return err
 	}
 	reader, err := c.attach(ctx)

@@ -2,7 +2,7 @@
 //
 // A report takes these steps, in batches, with several batches under way:
 //
-//  1. admit.go: unpack, validate, drop repeats.
+//  1. admit.go: unpack, validate, drop repeats. After an outage, aside.go makes old reports give way.
 //  2. route.go: match the subscriptions and publish a copy for each.
 //  3. settle.go: await the confirms, append the batch to the journal, await that confirm, ack.
 //
@@ -34,8 +34,11 @@ import (
 const (
 	// prefetch is the most messages that are taken and not yet acked.
 	prefetch = 2000
-	// window is the most copies that are published and not yet confirmed.
-	window = 4000
+	// liveWindow is the most copies that are published and not yet confirmed. On a slow broker more
+	// would only wait there, ahead of newer ones, and be repeated after a failure.
+	liveWindow = 1000
+	// wideWindow is for the backlog, which its prefetch bounds: a source that waits for room holds up the others.
+	wideWindow = 4000
 	// workingSize bounds the unpacked reports under way, and so what a crash can repeat.
 	workingSize = 2 << 20
 	// stopWait bounds how long a clean stop waits for what is under way.
@@ -78,9 +81,9 @@ type session struct {
 	// ahead outlives the session. It is set from a start that did not wait for the journal until the journal confirms an entry.
 	ahead *atomic.Bool
 
-	sources []source
+	sources []*source
 	started *started
-	// own is for the journal and quarantine, whose confirms need not wait behind a window of copies.
+	// own is for all but copies: its confirms need not wait behind a window of copies.
 	own     *broker.Publisher
 	recent  *recent
 	debts   *debts
@@ -107,11 +110,15 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	})
 }
 
-func (s *session) start() (err error) {
+func (s *session) start() error {
 	if err := s.openSources(); err != nil {
 		return err
 	}
-	if s.own, err = s.sources[0].outlets.conn.Publisher(window); err != nil {
+	conn, err := s.Dial(s.Endpoint)
+	if err != nil {
+		return err
+	}
+	if s.own, err = conn.Publisher(wideWindow); err != nil {
 		return err
 	}
 	s.recent, s.working = newRecent(), semaphore.NewWeighted(workingSize)
@@ -120,7 +127,8 @@ func (s *session) start() (err error) {
 	}
 	s.Log.Info().Msgf("dispatching from %s", s.Names.Intake)
 
-	published, journalled := make(chan *batch, 16), make(chan *batch, 16)
+	// Batches grow while copies are slow to be confirmed. While the journal is, they go on until workingSize is used up.
+	published, journalled := make(chan *batch, 16), make(chan *batch, prefetch)
 	s.Go(func() error { return s.admitAndRoute(published) })
 	s.Go(func() error { return s.writeJournal(published, journalled) })
 	s.Go(func() error { return s.acknowledge(journalled) })

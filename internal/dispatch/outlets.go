@@ -21,17 +21,18 @@ const highPriority = 9
 type outlets struct {
 	conn   *broker.Conn
 	out    string
+	window int
 	shared *broker.Publisher
 	// byExchange has a channel for each target exchange, since a missing one closes it.
 	byExchange map[string]*broker.Publisher
 }
 
-func (d *Dispatcher) openOutlets(session *broker.Session) (*outlets, error) {
+func (d *Dispatcher) openOutlets(session *broker.Session, window int) (*outlets, error) {
 	conn, err := session.Dial(d.Endpoint)
 	if err != nil {
 		return nil, err
 	}
-	o := &outlets{conn: conn, out: d.Names.Out, byExchange: map[string]*broker.Publisher{}}
+	o := &outlets{conn: conn, out: d.Names.Out, window: window, byExchange: map[string]*broker.Publisher{}}
 	o.shared, err = conn.Publisher(window)
 	return o, err
 }
@@ -50,7 +51,7 @@ func (o *outlets) publish(to topology.Subscription, reports []*envelope.Report, 
 	}
 	publisher := o.byExchange[to.Exchange]
 	if publisher == nil || publisher.Err() != nil {
-		if publisher, err = o.conn.Publisher(window); err != nil {
+		if publisher, err = o.conn.Publisher(o.window); err != nil {
 			return nil, err
 		}
 		o.byExchange[to.Exchange] = publisher

@@ -47,9 +47,9 @@ type copies struct {
 	confirms []*broker.Confirm
 }
 
-// route publishes a batch's copies and rejects, and waits for no confirm.
+// route publishes a batch's copies, its rejects and what it sets aside, and waits for no confirm.
 func (s *session) route(b *batch) error {
-	b.confirms = s.own.Publish(b.rejects.Messages...)
+	b.confirms = append(s.own.Publish(b.rejects.Messages...), s.setAside(b)...)
 	if len(b.reports) == 0 {
 		return nil
 	}

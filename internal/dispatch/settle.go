@@ -12,7 +12,7 @@ func (s *session) writeJournal(published <-chan *batch, journalled chan<- *batch
 	defer close(journalled)
 	for b := range published {
 		if err := broker.WaitAll(b.confirms); err != nil {
-			return fmt.Errorf("put a message into quarantine: %w", err)
+			return fmt.Errorf("put a message into quarantine or the backlog: %w", err)
 		}
 		for _, c := range b.copies {
 			refused, _, err := b.from.outlets.await(c)

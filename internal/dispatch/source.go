@@ -21,6 +21,8 @@ const (
 type source struct {
 	*broker.Consumer
 	queue string
+	// waiting counts down the messages that the queue held when it was opened.
+	waiting int
 	// outlets are its own, so that live copies never wait behind the backlog's on a connection.
 	outlets *outlets
 }
@@ -36,19 +38,22 @@ func (s *session) openSources() error {
 		{Queue: s.Names.Backlog, Prefetch: backlogPrefetch},
 		{Queue: s.Names.Remote, Prefetch: prefetch},
 	}, func(from broker.Subscription) bool { return from.Queue == "" })
-	s.sources = make([]source, len(wanted))
 	var steps []func() error
-	for i, from := range wanted {
-		steps = append(steps, func() error { return s.sources[i].open(s, from) })
+	for _, queue := range wanted {
+		from := &source{queue: queue.Queue}
+		s.sources, steps = append(s.sources, from), append(steps, func() error { return from.open(s, queue) })
 	}
 	return s.Together(steps...)
 }
 
 func (from *source) open(s *session, queue broker.Subscription) (err error) {
-	from.queue = queue.Queue
-	if from.Consumer, _, err = s.Queues.Open(s.Session, queue); err != nil {
+	if from.Consumer, from.waiting, err = s.Queues.Open(s.Session, queue); err != nil {
 		return err
 	}
-	from.outlets, err = s.openOutlets(s.Session)
+	window := liveWindow
+	if from.queue == s.Names.Backlog {
+		window = wideWindow
+	}
+	from.outlets, err = s.openOutlets(s.Session, window)
 	return err
 }
