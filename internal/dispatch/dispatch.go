@@ -83,7 +83,7 @@ type session struct {
 
 	sources []*source
 	started *started
-	// own is for all but copies: its confirms need not wait behind a window of copies.
+	// own is for all but copies, and has its own connection: its confirms need not wait behind a window of copies.
 	own     *broker.Publisher
 	recent  *recent
 	debts   *debts

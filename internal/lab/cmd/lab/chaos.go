@@ -17,7 +17,7 @@ func chaosCommand() *cli.Command {
 	return &cli.Command{
 		Name:        "chaos",
 		Usage:       "send reports through seeded faults, and check that each arrives unchanged",
-		UsageText:   "scripts/chaos\nscripts/chaos --reports 1000000 --faults 100 --rate 700\nscripts/chaos --faults 4 --only freeze",
+		UsageText:   "scripts/chaos\nscripts/chaos --reports 1000000 --faults 100 --rate 250\nscripts/chaos --faults 4 --only freeze",
 		Description: "The faults:\n" + strings.Join(chaos.Names(), "\n"),
 		Flags: []cli.Flag{
 			&cli.Uint64Flag{Name: "seed", Value: 1, Destination: &o.Seed, Usage: "chooses the reports, the faults and their order"},
