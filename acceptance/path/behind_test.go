@@ -1,6 +1,7 @@
 package path
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -60,7 +61,10 @@ func TestASubscriberCatchesUpWithAFlowThatNeverPauses(t *testing.T) {
 	far := labtest.Link(t, lab.Shape{RTT: 30 * time.Millisecond})
 	restart(t, ingest, "--broker", far.Via(l.National.AMQP))
 	repeats := underLoad(t, l, func() {
-		labtest.Must(t, ch.QueueUnbind(lab.MICAPSQueue, "MICAPS", "X.OBS.OUT", nil))
+		labtest.Eventually(t, "a copy to find no binding before the ingest puts it back", func() bool {
+			labtest.Must(t, ch.QueueUnbind(lab.MICAPSQueue, "MICAPS", "X.OBS.OUT", nil))
+			return strings.Contains(ingest.Output(), "is behind")
+		})
 		says(t, ingest.Process, "cleared alarm=behind")
 	})
 	if repeats != 0 {
