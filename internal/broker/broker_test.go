@@ -72,6 +72,24 @@ func TestEachPublishGetsItsOwnOutcome(t *testing.T) {
 	})
 }
 
+func TestARefusedPublisherMovesToANewChannelAndSettlesTheOld(t *testing.T) {
+	t.Parallel()
+	vhost := labtest.Vhost(t)
+	declare(t, vhost, "open", nil)
+	declare(t, vhost, "full", amqp.Table{"x-queue-type": "classic", "x-max-length": 0, "x-overflow": "reject-publish"})
+	_, p := publisher(t, endpoint(t, labtest.Link(t, lab.Shape{RTT: 20 * time.Millisecond}).Via(vhost.AMQP)), 100)
+	first := p.Channel()
+	if err := p.Send(message("full", "")); !errors.Is(err, broker.ErrRefused) {
+		t.Fatalf("got %v", err)
+	}
+	var confirms []*broker.Confirm
+	labtest.Eventually(t, "the first channel to be closed", func() bool {
+		confirms = append(confirms, p.Publish(message("open", ""))...)
+		return first.IsClosed()
+	})
+	labtest.Must(t, errors.Join(broker.WaitAll(confirms), p.Send(message("open", "")), p.Err()))
+}
+
 func TestABlackHoleFailsWhatIsUnconfirmed(t *testing.T) {
 	t.Parallel()
 	vhost, link := labtest.Vhost(t), labtest.Link(t, lab.Shape{})

@@ -54,7 +54,7 @@ func (c *Confirm) resolve(err error) {
 	close(c.done)
 }
 
-func (p *Publisher) settle() {
+func (p *channel) settle() {
 	for c := range p.pending {
 		p.await(c)
 		returned := p.wasReturned(&c.msg)
@@ -66,6 +66,7 @@ func (p *Publisher) settle() {
 		case p.life.Err() != nil || p.ch.IsClosed(): // The library shows a closed channel as a nack.
 			c.resolve(p.cause())
 		default:
+			p.refused.Store(true)
 			c.resolve(fmt.Errorf("%s: %w", c.msg.describe(), ErrRefused))
 		}
 	}
@@ -80,7 +81,7 @@ func (m *Message) describe() string {
 
 // await ends the connection if the oldest message makes no progress. An alarm
 // is no stall: the broker will read on, and a new connection would only send repeats.
-func (p *Publisher) await(c *Confirm) {
+func (p *channel) await(c *Confirm) {
 	patience := confirmWait + time.Duration(len(c.msg.Body)/slowestLink)*time.Second
 	for !c.deferred.Acked() {
 		slowed, blocked := p.conn.sock.slowed.Load(), p.conn.Blocked()
@@ -98,7 +99,7 @@ func (p *Publisher) await(c *Confirm) {
 }
 
 // wasReturned relies on returns coming in the order of their publishes, each before its confirm.
-func (p *Publisher) wasReturned(msg *Message) bool {
+func (p *channel) wasReturned(msg *Message) bool {
 	for len(p.returns) > 0 {
 		p.returned = append(p.returned, <-p.returns)
 	}
