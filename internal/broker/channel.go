@@ -53,12 +53,9 @@ func (c *Conn) openChannel(window int) (*channel, error) {
 	return p, nil
 }
 
-// retire closes the channel once all that was published on it has its outcome.
+// retire closes the channel once all that was published on it has its outcome. No publish may follow.
 func (p *channel) retire() {
-	p.mu.Lock()
-	last := p.last
-	p.mu.Unlock()
-	<-last.done
+	<-p.last.done
 	_ = p.ch.Close()
 }
 
