@@ -43,6 +43,15 @@ const (
 	LaneBacklog = "backlog"
 )
 
+// Headers that few reports have, and that are kept in [Report.Extra].
+const (
+	// RevisedHeader marks a file that had other contents before. Its value is the
+	// report's SendTime, so a file that returns to earlier contents is no repeat.
+	RevisedHeader = "Revised"
+	// IncompleteHeader marks a file that was sent before it was whole. Its value says what it lacked.
+	IncompleteHeader = "Incomplete"
+)
+
 // LargeBody is the size above which a report travels as backlog, unless it is urgent.
 const LargeBody = 256 << 10
 
@@ -96,7 +105,7 @@ func setDefault(field *string, value string) {
 }
 
 // Identity is equal for a report and its repeats, whatever their UUIDs, and
-// differs for a correction or a resend.
+// differs for a correction, a revision or a resend.
 func (r *Report) Identity() [16]byte {
 	var buf [256]byte
 	sum := sha256.Sum256(r.appendIdentity(buf[:0]))
@@ -107,7 +116,8 @@ func (r *Report) appendIdentity(b []byte) []byte {
 	for _, field := range [...]string{r.Code, r.Source(), r.OTime, r.FileName, r.SHA256, r.BBB, r.Resend} {
 		b = append(append(b, field...), 0)
 	}
-	return b
+	revised, _ := r.Extra[RevisedHeader].(string)
+	return append(b, revised...)
 }
 
 // Source is the report's station or, if it covers many or names none, its sender.

@@ -5,6 +5,7 @@ package identify
 import (
 	"time"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/catalog"
 )
 
@@ -29,6 +30,8 @@ type Result struct {
 	Facts
 	Rules    Rules
 	Warnings []string
+	// Urgent says that the file is a warning, or holds one.
+	Urgent bool
 }
 
 const (
@@ -54,6 +57,7 @@ func File(c *catalog.Catalog, name string, body []byte, modified time.Time, give
 	if r.Rules.Time == byClock {
 		r.Warnings = append(r.Warnings, "it gives no observation time, so its modification time stands in")
 	}
+	r.Urgent = c.Lookup(r.Code).Lane == envelope.LaneUrgent
 	return r
 }
 

@@ -13,9 +13,6 @@ import (
 	"github.com/metrelay/metrelay/internal/watch"
 )
 
-// IncompleteHeader marks a file that was sent although its format shows no end. Its value says what it lacks.
-const IncompleteHeader = "Incomplete"
-
 // A Submission is a file to send, and the facts that override what it tells of itself.
 type Submission struct {
 	watch.File
@@ -41,12 +38,15 @@ func (s *Settings) Draft(c *catalog.Catalog, file Submission) (Draft, error) {
 		Sender: s.Sender, Receiver: s.Receiver, Centre: s.Centre, Code: id.Code, Station: id.Station,
 		OTime: envelope.FormatOTime(id.Time), BBB: id.Mark, FileName: file.Name, Lane: kind.Lane,
 	}
+	if id.Urgent {
+		r.Lane = envelope.LaneUrgent
+	}
 	if r.Lane == envelope.LaneLive && (file.Backlog || len(r.Body) > envelope.LargeBody) {
 		r.Lane = envelope.LaneBacklog
 	}
 	if file.Incomplete != "" {
-		r.Extra = amqp.Table{IncompleteHeader: file.Incomplete}
-		id.Warnings = append(id.Warnings, "it goes as it is, marked "+IncompleteHeader+": "+file.Incomplete)
+		r.Extra = amqp.Table{envelope.IncompleteHeader: file.Incomplete}
+		id.Warnings = append(id.Warnings, "it goes as it is, marked "+envelope.IncompleteHeader+": "+file.Incomplete)
 	}
 	return Draft{spool.Entry{Report: r, Rank: kind.Rank}, id.Rules, id.Warnings}, r.Seal(time.Now())
 }
