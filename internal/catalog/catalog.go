@@ -62,6 +62,12 @@ func (c *Catalog) Lookup(code string) Entry {
 	return defaults(code)
 }
 
+// Has reports whether a code is listed.
+func (c *Catalog) Has(code string) bool {
+	_, ok := c.byCode[code]
+	return ok
+}
+
 // Entries returns every listed entry.
 func (c *Catalog) Entries() []Entry { return slices.Clone(c.entries) }
 
@@ -89,7 +95,7 @@ func (c *Catalog) extend(text []byte) (*Catalog, error) {
 		}
 		next.byCode[e.Code] = e
 		i := slices.IndexFunc(kept, func(old Entry) bool { return old.Code == e.Code })
-		if i >= 0 && r.Names == nil && r.Headings == nil && r.Categories == nil {
+		if i >= 0 && !r.hasRules() {
 			kept[i] = e
 			continue
 		}

@@ -38,7 +38,9 @@ type Entry struct {
 
 	names      []string
 	headings   []string
+	roots      []string
 	categories []int
+	classes    []string
 	regional   bool
 }
 
@@ -62,6 +64,8 @@ type row struct {
 	Names      *[]string `toml:"names"`
 	Headings   *[]string `toml:"headings"`
 	Categories *[]int    `toml:"categories"`
+	Roots      *[]string `toml:"roots"`
+	Classes    *[]string `toml:"classes"`
 	Regional   *bool     `toml:"regional"`
 }
 
@@ -107,6 +111,11 @@ func defaults(code string) Entry {
 	return e
 }
 
+// hasRules reports whether the row says which files carry its code.
+func (r row) hasRules() bool {
+	return r.Names != nil || r.Headings != nil || r.Roots != nil || r.Categories != nil || r.Classes != nil
+}
+
 // over lays the row over e.
 func (r row) over(e Entry) (Entry, error) {
 	e.Title, e.TitleZH = cmp.Or(r.Title, e.Title), cmp.Or(r.TitleZH, e.TitleZH)
@@ -115,6 +124,8 @@ func (r row) over(e Entry) (Entry, error) {
 	set(&e.names, r.Names)
 	set(&e.headings, r.Headings)
 	set(&e.categories, r.Categories)
+	set(&e.roots, r.Roots)
+	set(&e.classes, r.Classes)
 	set(&e.regional, r.Regional)
 	e.Body = Kind(strings.ToLower(string(e.Body)))
 	err := errors.Join(

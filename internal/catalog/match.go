@@ -32,14 +32,38 @@ func (c *Catalog) ByName(name string, regional bool) (Match, bool) {
 
 // ByHeading finds the entry for a bulletin's TTAAii.
 func (c *Catalog) ByHeading(ttaaii string) (Match, bool) {
-	for _, e := range c.entries {
-		for _, prefix := range e.headings {
-			if strings.HasPrefix(ttaaii, strings.ToUpper(prefix)) {
-				return Match{e, "heading " + prefix}, true
+	return c.byWord("heading ", ttaaii, func(e *Entry) []string { return e.headings }, hasPrefixFold)
+}
+
+// ByRoot finds the entry for the root element of an XML document, named without its namespace.
+func (c *Catalog) ByRoot(root string) (Match, bool) {
+	return c.byWord("XML root ", root, func(e *Entry) []string { return e.roots }, strings.EqualFold)
+}
+
+// ByClass finds the entry that stands in for the unknown kinds of a class, by the class's word in a file name.
+func (c *Catalog) ByClass(class string) (Match, bool) {
+	return c.byWord("class ", class, func(e *Entry) []string { return e.classes }, strings.EqualFold)
+}
+
+// byWord finds the first entry with a pattern that fits the word.
+func (c *Catalog) byWord(
+	rule, word string, patterns func(*Entry) []string, fits func(word, pattern string) bool,
+) (Match, bool) {
+	if word == "" {
+		return Match{}, false
+	}
+	for i := range c.entries {
+		for _, pattern := range patterns(&c.entries[i]) {
+			if fits(word, pattern) {
+				return Match{c.entries[i], rule + pattern}, true
 			}
 		}
 	}
 	return Match{}, false
+}
+
+func hasPrefixFold(word, prefix string) bool {
+	return len(word) >= len(prefix) && strings.EqualFold(word[:len(prefix)], prefix)
 }
 
 // ByCategory finds the entry for the data category in section 1 of a BUFR message.

@@ -9,10 +9,6 @@ import (
 	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/htmlindex"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/metrelay/metrelay/internal/catalog"
 )
 
@@ -41,18 +37,7 @@ func CheckBody(kind catalog.Kind, body []byte) (err error) {
 
 // checkXML gives io.ErrUnexpectedEOF for a document that stops before its root is closed.
 func checkXML(body []byte) error {
-	source := transform.NewReader(bytes.NewReader(body), unicode.BOMOverride(transform.Nop))
-	d := xml.NewDecoder(source)
-	d.CharsetReader = func(label string, r io.Reader) (io.Reader, error) {
-		if strings.HasPrefix(strings.ToLower(label), "utf") { // the byte order mark has settled it
-			return r, nil
-		}
-		encoding, err := htmlindex.Get(label)
-		if err != nil {
-			return nil, err
-		}
-		return encoding.NewDecoder().Reader(r), nil
-	}
+	d := newXMLDecoder(body)
 	for depth, roots := 0, 0; ; {
 		token, err := d.Token()
 		syntax, _ := errors.AsType[*xml.SyntaxError](err)

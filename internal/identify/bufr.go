@@ -56,8 +56,8 @@ type section1 struct {
 	time     time.Time
 }
 
-func parseSection1(body []byte) section1 {
-	at := findBUFR(body, lead)
+func parseSection1(body []byte, reach int) section1 {
+	at := findBUFR(body, reach)
 	if at < 0 || len(body) < at+section0+22 {
 		return section1{}
 	}

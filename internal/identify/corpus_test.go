@@ -11,7 +11,7 @@ import (
 	"github.com/metrelay/metrelay/internal/identify"
 )
 
-// corpus holds real files and names. It is no part of the project, and these tests have no cases without it.
+// corpus holds real files and names. It is no part of the project.
 const corpus = "../../../shared/corpus"
 
 // byPosition reads a regular name the plain way, as a check on the patterns. The time may be only a part of one.
@@ -33,14 +33,30 @@ func byPosition(name string) (station, time, mark string, regular bool) {
 	return station, time, mark, fields[2] == "I" || fields[2] == "C"
 }
 
+// readCorpus skips the test where there is no corpus, except in CI, which must have it.
+func readCorpus(t *testing.T) (names, paths []string) {
+	t.Helper()
+	if _, err := os.Stat(corpus); err != nil && os.Getenv("CI") == "" {
+		t.Skipf("the corpus of real files is not here: %v", err)
+	}
+	list, err := os.ReadFile(corpus + "/file-names.txt")
+	check(t, err)
+	paths, err = filepath.Glob(corpus + "/files/*/*")
+	check(t, err)
+	names = strings.Fields(string(list))
+	if len(names) == 0 || len(paths) == 0 {
+		t.Fatalf("%s has %d names and %d files, and must have both", corpus, len(names), len(paths))
+	}
+	return names, paths
+}
+
 func TestCorpus(t *testing.T) {
 	c := catalog.Builtin()
-	list, _ := os.ReadFile(corpus + "/file-names.txt")
+	names, paths := readCorpus(t)
 	bodies := map[string][]byte{}
-	for name := range strings.FieldsSeq(string(list)) {
+	for _, name := range names {
 		bodies[name] = nil
 	}
-	paths, _ := filepath.Glob(corpus + "/files/*/*")
 	for _, path := range paths {
 		body, err := os.ReadFile(path)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"path"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/metrelay/metrelay/internal/catalog"
 )
@@ -18,39 +19,104 @@ const (
 	maxPadding = 32
 )
 
+var errNoETX = errors.New("the bulletin has no closing ETX")
+
 // Ended reports whether a file's format shows that its writer has finished. An error says what a file of a known
 // format still lacks. With neither, the format does not tell.
 func Ended(c *catalog.Catalog, name string, body []byte) (bool, error) {
 	if len(body) == 0 {
 		return false, errors.New("it is empty")
 	}
+	extension := strings.ToUpper(path.Ext(name))
+	if ended := compressedEnd(extension, body); ended != nil {
+		return ended(body)
+	}
 	if isGTSFTP(body) {
 		return endedGTSFTP(body)
 	}
-	text := bytes.TrimRight(body, blank)
-	extension := strings.ToUpper(path.Ext(name))
-	kind := parseHeading(body).kind
-	bulletin := bytes.HasPrefix(body, []byte(soh+"\r")) || bytes.HasPrefix(body, []byte(soh+"\n"))
-	switch {
-	case bulletin && !bytes.HasSuffix(text, []byte(etx)):
-		return false, errors.New("the bulletin has no closing ETX")
-	case findBUFR(body, lead) >= 0:
-		return endedBUFR(body)
-	case bulletin:
-		return true, nil
-	case bytes.HasPrefix(body, []byte("GRIB")) && !bytes.HasSuffix(bytes.TrimRight(text, "\x00"), []byte("7777")):
-		return false, errors.New("the GRIB message has no closing 7777")
-	case bytes.HasPrefix([]byte("BUFR"), body), len(body) < lead && (strings.HasPrefix(kind, "I") || strings.HasPrefix(extension, ".BUFR")):
-		return false, errors.New("its BUFR message has not begun")
-	case extension == ".XML", bytes.HasPrefix(bytes.TrimPrefix(body, []byte(byteOrderMark)), []byte("<?xml")):
-		err := checkXML(body)
-		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return false, err
+	h, content := parseHeading(body)
+	if at := findBUFR(body, len(body)-len(content)+lead); at >= 0 {
+		if lacksETX(body) {
+			return false, errNoETX
 		}
-		return err == nil, nil // waiting would not mend XML that is malformed
-	case len(text) >= 4 && bytes.EqualFold(text[len(text)-4:], []byte("NNNN")):
+		return endedBUFR(body[at:])
+	}
+	if startsGRIB(content) || bytes.HasPrefix(body, []byte("GRIB")) {
+		return endedGRIB(body, content)
+	}
+	if !isFramed(body) && isXML(extension, h, content) {
+		err := checkXML(content)
+		if err == nil || errors.Is(err, io.ErrUnexpectedEOF) {
+			return err == nil, err
+		}
+		return endsInNNNN(body), nil // waiting would not mend XML that is malformed
+	}
+	if !isFramed(body) && awaitsBUFR(extension, h, body, content) {
+		return false, errors.New("its BUFR message has not begun")
+	}
+	ended, err := endedText(c, name, body)
+	if err != nil && File(c, name, body, time.Time{}, Facts{}).Urgent {
+		return false, nil // many offices write no end mark after a warning
+	}
+	return ended, err
+}
+
+// isFramed reports whether a file starts as a bulletin between SOH and ETX does.
+func isFramed(body []byte) bool {
+	return bytes.HasPrefix(body, []byte(soh+"\r")) || bytes.HasPrefix(body, []byte(soh+"\n"))
+}
+
+// trimEnd takes off blanks, and zero bytes that are few enough to be padding.
+func trimEnd(body []byte) []byte {
+	text := bytes.TrimRight(body, blank)
+	if unpadded := bytes.TrimRight(text, blank+"\x00"); len(text)-len(unpadded) <= maxPadding {
+		return unpadded
+	}
+	return text
+}
+
+func lacksETX(body []byte) bool {
+	return isFramed(body) && !bytes.HasSuffix(trimEnd(body), []byte(etx))
+}
+
+func endsInNNNN(body []byte) bool {
+	text := trimEnd(body)
+	return len(text) >= 4 && bytes.EqualFold(text[len(text)-4:], []byte("NNNN"))
+}
+
+func isXML(extension string, h heading, content []byte) bool {
+	content = bytes.TrimPrefix(content, []byte(byteOrderMark))
+	headed := h.kind != "" && bytes.HasPrefix(content, []byte("<"))
+	return headed || extension == ".XML" || bytes.HasPrefix(content, []byte("<?xml"))
+}
+
+// awaitsBUFR is false for a NIL bulletin, which says that there is no message.
+func awaitsBUFR(extension string, h heading, body, content []byte) bool {
+	if bytes.HasPrefix([]byte("BUFR"), body) {
+		return true
+	}
+	isNil := len(content) >= 3 && bytes.EqualFold(content[:3], []byte("NIL"))
+	return len(body) < lead && !isNil && (strings.HasPrefix(h.kind, "I") || strings.HasPrefix(extension, ".BUFR"))
+}
+
+// endedGRIB never finds a file without ETX finished: models write one message after another.
+func endedGRIB(body, content []byte) (bool, error) {
+	if err := checkGRIB(content); err != nil {
+		return false, err
+	}
+	if lacksETX(body) {
+		return false, errNoETX
+	}
+	return isFramed(body), nil
+}
+
+func endedText(c *catalog.Catalog, name string, body []byte) (bool, error) {
+	switch {
+	case lacksETX(body):
+		return false, errNoETX
+	case isFramed(body), endsInNNNN(body):
 		return true, nil
-	case bytes.HasPrefix(body, []byte("ZCZC")), extension == ".TXT" && isZText(c, name):
+	case bytes.HasPrefix(body, []byte("ZCZC")), strings.EqualFold(path.Ext(name), ".TXT") && isZText(c, name):
 		return false, errors.New("the text has no closing NNNN")
 	}
 	return false, nil
@@ -69,7 +135,9 @@ func endedBUFR(body []byte) (bool, error) {
 		return false, err
 	}
 	tail := bytes.Trim(rest, blank+etx+"\x007") // some archives pad with sevens
-	if len(tail) > 0 && (bytes.HasPrefix([]byte("BUFR"), tail) || parseHeading(rest).kind != "") {
+	h, content := parseHeading(rest)
+	headingOnly := h.kind != "" && bytes.HasPrefix([]byte("BUFR"), bytes.TrimRight(content, "\x00"))
+	if headingOnly || len(tail) > 0 && bytes.HasPrefix([]byte("BUFR"), tail) {
 		return false, errors.New("it stops at the start of a BUFR message")
 	}
 	return len(rest) <= maxPadding && (len(tail) == 0 || string(tail) == "NNNN"), nil
@@ -79,8 +147,11 @@ func endedBUFR(body []byte) (bool, error) {
 const recordHead = 10
 
 func isGTSFTP(body []byte) bool {
-	_, ok := recordLength(body)
-	return ok && (bytes.HasPrefix(body[recordHead:], []byte(soh)) || parseHeading(body[recordHead:]).kind != "")
+	if _, ok := recordLength(body); !ok {
+		return false
+	}
+	h, _ := parseHeading(body[recordHead:])
+	return h.kind != "" || bytes.HasPrefix(body[recordHead:], []byte(soh))
 }
 
 func recordLength(record []byte) (int, bool) {
@@ -92,7 +163,8 @@ func recordLength(record []byte) (int, bool) {
 }
 
 func endedGTSFTP(body []byte) (bool, error) {
-	for len(bytes.TrimRight(body, blank)) > 0 {
+	padding := len(body) - len(trimEnd(body))
+	for len(body) > padding {
 		length, ok := recordLength(body)
 		if !ok || length > len(body)-recordHead {
 			return false, errors.New("it stops within a GTS-FTP record")

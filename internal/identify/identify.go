@@ -1,5 +1,5 @@
-// Package identify works out what a file is, from its name, else from its bulletin heading or BUFR section 1, and
-// whether it is whole. It never decodes an observation.
+// Package identify works out what a file is, from its name, else from its bulletin heading, XML root or BUFR
+// section 1, and whether it is whole. It never decodes an observation.
 package identify
 
 import (
@@ -43,22 +43,33 @@ const (
 
 // File identifies a file. The facts that are given override all others.
 func File(c *catalog.Catalog, name string, body []byte, modified time.Time, given Facts) Result {
-	n, h, s := parseName(name), parseHeading(body), parseSection1(body)
+	n := parseName(name)
+	h, content := parseHeading(body)
+	in := contents{h, parseSection1(body, len(body)-len(content)+lead), parseDocument(content)}
 	var r Result
 	r.Station, r.Rules.Station = first(clue[string]{given.Station, byFlag}, clue[string]{n.station, byName})
 	r.Mark, r.Rules.Mark = first(clue[string]{given.Mark, byFlag}, clue[string]{n.mark, byName},
 		clue[string]{n.heading.mark, byName}, clue[string]{h.mark, byHeading})
-	r.Code, r.Rules.Code = first(clue[string]{given.Code, byFlag}, code(c, n, h, s))
-	r.Time, r.Rules.Time = first(clue[time.Time]{given.Time, byFlag}, observed(n, h, s, modified))
+	r.Code, r.Rules.Code = first(clue[string]{given.Code, byFlag}, code(c, n, in))
+	r.Time, r.Rules.Time = first(clue[time.Time]{given.Time, byFlag}, observed(n, in, modified))
 	if r.Code == "" {
-		r.Code, r.Rules.Code = catalog.Unidentified, "no rule matches"
-		r.Warnings = append(r.Warnings, "no rule of the catalog matches it, so it goes under class Z as "+r.Code)
+		r.Code, r.Rules.Code = standIn(c, n)
+		r.Warnings = append(r.Warnings,
+			"no rule of the catalog matches it, so it goes under class "+r.Code[:1]+" as "+r.Code)
 	}
 	if r.Rules.Time == byClock {
 		r.Warnings = append(r.Warnings, "it gives no observation time, so its modification time stands in")
 	}
-	r.Urgent = c.Lookup(r.Code).Lane == envelope.LaneUrgent
+	r.Urgent = c.Lookup(r.Code).Lane == envelope.LaneUrgent ||
+		namesWarning(c, n) || holdsWarning(c, body) || packsWarning(c, body)
 	return r
+}
+
+// contents is what the start of a file tells.
+type contents struct {
+	heading heading
+	bufr    section1
+	xml     document
 }
 
 // A clue is a value, which may be zero, and the rule that gave it.
@@ -76,29 +87,54 @@ func first[T comparable](clues ...clue[T]) (value T, rule string) {
 	return value, ""
 }
 
-func code(c *catalog.Catalog, n fileName, h heading, s section1) clue[string] {
+func code(c *catalog.Catalog, n fileName, in contents) clue[string] {
 	m, ok := c.ByName(n.plain, n.regional)
+	if !ok && n.unpacked != n.plain {
+		m, ok = c.ByName(n.unpacked, n.regional)
+	}
 	if !ok {
 		m, ok = c.ByHeading(n.heading.kind)
 	}
 	if !ok {
-		m, ok = c.ByHeading(h.kind)
+		m, ok = c.ByHeading(in.heading.kind)
+	}
+	if !ok {
+		m, ok = c.ByRoot(in.xml.root)
 	}
 	// A category is coarse: it would pass off a kind that has a name or heading of its own as another.
-	if !ok && s.found && h.kind == "" && n.heading.kind == "" && !n.national {
-		m, _ = c.ByCategory(s.category)
+	if !ok && in.bufr.found && in.heading.kind == "" && n.heading.kind == "" && !n.national {
+		m, _ = c.ByCategory(in.bufr.category)
 	}
 	return clue[string]{m.Code, m.Rule}
 }
 
-func observed(n fileName, h heading, s section1, modified time.Time) clue[time.Time] {
+// standIn returns the code of a file that no rule matches. It keeps the class that the name gives.
+func standIn(c *catalog.Catalog, n fileName) (code, rule string) {
+	if m, ok := c.ByClass(n.class); ok {
+		return m.Code, m.Rule
+	}
+	return catalog.Unidentified, "no rule matches"
+}
+
+func observed(n fileName, in contents, modified time.Time) clue[time.Time] {
 	type when = clue[time.Time]
-	named := when{n.time, byName}
+	var regular time.Time
+	if n.regular {
+		regular = n.time
+	}
+	named := when{regular, byName}
 	if n.heading.kind != "" {
 		named.value = n.heading.time(n.time)
 	}
-	filed, _ := first(when{value: n.time}, when{value: s.time}, when{value: modified})
-	t, rule := first(named, when{h.time(filed), byHeading}, when{s.time, "BUFR section 1"},
-		when{n.heading.time(filed), byName}, when{n.time, byName}, when{modified.UTC().Truncate(time.Second), byClock})
+	filed, _ := first(when{value: regular}, when{value: in.bufr.time}, when{value: n.time}, when{value: modified})
+	t, rule := first(
+		named,
+		when{in.heading.time(filed), byHeading},
+		when{in.bufr.time, "BUFR section 1"},
+		when{in.xml.sent, "CAP <sent>"},
+		when{n.heading.time(filed), byName},
+		when{n.time, byName},
+		when{modified.UTC().Truncate(time.Second), byClock},
+	)
 	return when{t, rule}
 }

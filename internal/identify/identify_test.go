@@ -36,8 +36,8 @@ var files = []struct{ name, body, want string }{
 	{"Z_SURF_C_BEFZ-REG_20260301060102_O_AWS_FTM.txt", "x", "A.0001.0028.R001 - 20260301060102 -"},
 	{"Z_SURF_I_CASBJ_20260301060000_O_AWS-MM_FTM.BIN", "x", "A.0001.0043.R001 CASBJ 20260301060000 -"},
 	{"Z_RADR_I_Z9591_20260301060000_O_DOR_SA_CAP.bin.bz2", "x", "J.0010.0001.R001 Z9591 20260301060000 -"},
-	{"Z_CAWN_I_58847_20260301060000_O_AER-AAP.TXT", "x", "Z.9999.9999.R001 58847 20260301060000 -"},
-	{"Z_SURF_I_58847_20260301060000_O_NEW.BIN", bufr4, "Z.9999.9999.R001 58847 20260301060000 -"},
+	{"Z_CAWN_I_58847_20260301060000_O_AER-AAP.TXT", "x", "G.9999.9999.R001 58847 20260301060000 -"},
+	{"Z_SURF_I_58847_20260301060000_O_NEW.BIN", bufr4, "A.9999.9999.R001 58847 20260301060000 -"},
 	{"Z_SAND_DDS_C5_58847_2026030106.TXT", "x", "Z.9999.9999.R001 58847 20260301060000 -"},
 	{"Z_SURF_I_58847_20261399000000_O_AWS_FTM.BIN", bufr4, "A.0001.0044.R001 58847 20260301060000 -"},
 	{"A_ISMN01BABJ312300RRA_C_BABJ_20260101001000_1.bin", "x", "A.0001.0018.R001 - 20251231230000 RRA"},
@@ -47,6 +47,31 @@ var files = []struct{ name, body, want string }{
 	{"metar", "\x01\r\r\n001\r\r\nSACI31 ZBBB 312330 CCA\r\r\n", "A.0001.0005.R001 - 20260331233000 CCA"},
 	{"warning", "\ufeffZCZC 001\nWTPQ20 BABJ 010000\n", "Z.9999.0001.R001 - 20260401000000 -"},
 	{"headed", "ISMN01 BABJ 010600\r\r\n" + bufr4, "A.0001.0018.R001 - 20260301060000 -"},
+	{"no ii", "SACI ZBBB 312330 CCB\nMETAR=", "A.0001.0005.R001 - 20260331233000 CCB"},
+	{"one i", "WSCI2 ZBBB 312330\n", "Z.9999.0001.R001 - 20260331233000 -"},
+	{"short mark", "SACI31 ZBBB 312330 RR\n", "A.0001.0005.R001 - 20260331233000 -"},
+	{"long mark", "SACI31 ZBBB 312330 CCB2\n", "A.0001.0005.R001 - 20260331233000 -"},
+	{"no line end", "SACI31 ZBBB 312330", "A.0001.0005.R001 - 20260331233000 -"},
+	{"one line", "zczc 123 SMCI01 BABJ 311800\nAAXX", "A.9999.0001.R001 - 20260331180000 -"},
+	{"counted", "****0000000060****\nISMN01 BABJ 010600 RRA\n" + bufr4, "A.0001.0018.R001 - 20260301060000 RRA"},
+	{
+		"AFTN", "ZCZC ABC1 312331\r\nGG" + strings.Repeat(" ZBBBYPYX", 21) + "\r\n312331 ZSAMYMYX\r\n\x02" + metar,
+		"A.0001.0005.R001 - 20260331230000 -",
+	},
+	{"SPECI", "SPCI31 ZBBB 312330\n", "A.9999.0002.R001 - 20260331233000 -"},
+	{"TAF", "FTCI31 ZBBB 312300\n", "M.9999.0001.R001 - 20260331230000 -"},
+	{"TEMP", "USCI01 BABJ 311200\n", "B.9999.0001.R001 - 20260331120000 -"},
+	{"sounding", "IUSC01 BABJ 311200\n", "B.9999.0002.R001 - 20260331120000 -"},
+	{"cap.xml", capAlert, "Z.9999.0001.R001 - 20260302060000 -"},
+	{"obs_2026030107.bufr", bufr4, "A.0001.0018.R001 - 20260301060000 -"},
+	{"obs_2026020107.txt", "SACI31 ZBBB 010600\n", "A.0001.0005.R001 - 20260201060000 -"},
+	{"obs_2026020107.txt", "x", "Z.9999.9999.R001 - 20260201070000 -"},
+	{"A_SACIZBBB312300_C_BABJ_20260331230500.txt", "x", "A.0001.0005.R001 - 20260331230000 -"},
+	{"Z_SURF_I_58847_20260301060000_O_AWS_FTM-CCA.BIN.gz", "x", "A.0001.0044.R001 58847 20260301060000 CCA"},
+	{"Z_SURF_I_F1234_20260301060000_O_AWS_FTM.BIN.Z", "x", "A.0001.0042.R002 F1234 20260301060000 -"},
+	{"T_RADR_I_ZF001_20260301060000_O_DOR_X_CRA.bin", "x", "J.0010.0001.R001 ZF001 20260301060000 -"},
+	{"Z_RADR_I_Z9591_20260301060000_P_DOR_SA_R.bin", "x", "J.9999.9999.R001 Z9591 20260301060000 -"},
+	{"Z_RADA_C_BABJ_20260301060000_P_DOR_MOSAIC.bin", "x", "J.9999.9999.R001 - 20260301060000 -"},
 	{"bare", bufr3, "A.0001.0018.R001 - 20260301060000 -"},
 	{"值班 记录.doc", "about BUFR and more", "Z.9999.9999.R001 - 20260401001000 -"},
 }
@@ -81,6 +106,7 @@ var wholeFiles = []struct {
 	{"a.txt", "\x01\r\r\n001\r\r\nSACI31 ZBBB 312330\r\r\nMETAR=\r\r\n\x03", 2},
 	{"a.b", "0000002500\x01\r\r\nSACI31 ZBBB 312330\r\n\x03", 11},
 	{"Z_SURF_I_58847_20260301060000_O_AWS_FTM.txt", "58847 \xb9\xfa=\rNNNN", 0},
+	{"a", "LACI31 ZBBB 312300\r\r\n<?xml version='1.0'?><a></a>", 22},
 	{"a.XML", "<?xml version='1.0' encoding='GBK'?><a><b c='\xb9\xfa'/><![CDATA[x]]></a>", 0},
 }
 
@@ -100,6 +126,38 @@ func TestEndedOnlyAtTheLastByte(t *testing.T) {
 	for _, body := range []string{"plain text", "GRIB, perhaps with more to come 7777", bufr4 + strings.Repeat("\x00", 500), "<?xml version='1.0'?><a></b>"} {
 		if ended, err := identify.Ended(c, "a", []byte(body)); ended || err != nil {
 			t.Errorf("%.40q should wait until it stops changing: %v, %v", body, ended, err)
+		}
+	}
+}
+
+func TestWholeFilesAreNotHeld(t *testing.T) {
+	const (
+		grib1   = "GRIB\x00\x00\x10\x01data7777"
+		grib2   = "GRIB\x00\x00\x00\x02\x00\x00\x00\x00\x00\x00\x00\x1c7777data7777"
+		nothing = "ISMN02 BABJ 010600\r\r\nNIL=\r\r\n"
+		product = "HHXA50 BABJ 010000\r\r\n"
+	)
+	c := catalog.Builtin()
+	for body, held := range map[string]bool{
+		nothing:                         false,
+		"ZCZC 1\n" + nothing + "NNNN":   false,
+		bufr4 + "\r\r\n" + nothing:      false,
+		grib1 + "\x00G":                 false,
+		product + grib2 + grib1 + "x":   false,
+		product + "GRIB FILES ARE LATE": false,
+		framed(metar) + "\x00":          false,
+		"\x01\r\r\n001\r\r\n" + tsunami: false,
+		"ZCZC 001\r\r\n" + tsunami:      false,
+		"ZCZC 001\r\r\n" + metar:        true,
+		bufr4 + "\r\r\n" + nothing[:21]: true,
+		grib2[:20]:                      true,
+		product + grib2[:22]:            true,
+		grib2 + product + grib1[:10]:    true,
+		tsunami[:21] + sigmetXML[:60]:   true,
+		record(framed(tsunami))[:40]:    true,
+	} {
+		if _, err := identify.Ended(c, "a.bin", []byte(body)); (err != nil) != held {
+			t.Errorf("%q: got %v, want held %v", body, err, held)
 		}
 	}
 }
