@@ -21,6 +21,7 @@ func main() {
 			traceCommand(),
 			replayCommand(),
 			ratesCommand(),
+			stationsCommand(),
 			tailCommand(),
 			quarantineCommand(),
 			subscribeCommand(),

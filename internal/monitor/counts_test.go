@@ -54,7 +54,7 @@ func national(t *testing.T, list string, entries []*journal.Entry) *Topic {
 	if list != "" {
 		path := filepath.Join(t.TempDir(), "list")
 		labtest.Must(t, os.WriteFile(path, []byte(list), 0o600))
-		topic.Roll, err = OpenRoll(path, "")
+		topic.Roll, err = OpenRoll(path, "", catalog.Builtin(), zerolog.Nop())
 		labtest.Must(t, err)
 	}
 	topic.Ledger, err = ledger.Open(ledger.Options{Dir: t.TempDir(), Journal: j, Catalog: catalog.Builtin(), National: true, Retention: 72 * time.Hour})

@@ -105,8 +105,17 @@ func (g Gap) key() slotKey { return slotKey{g.Station, g.Code, g.Time.Unix()} }
 
 func (s *selection) takes(r *envelope.Report, arrived time.Time) bool {
 	return s.asked(r, arrived) &&
-		(len(s.Stations) == 0 || slices.Contains(s.Stations, r.Source())) && (len(s.Codes) == 0 || slices.Contains(s.Codes, r.Code)) &&
+		s.hasStation(r) && (len(s.Codes) == 0 || slices.Contains(s.Codes, r.Code)) &&
 		!slices.ContainsFunc(s.filters, func(f *match.Filter) bool { return !f.Matches(r, s.topic.Roll.Lookup) })
+}
+
+// station returns the station under which a report is counted.
+func (s *selection) station(r *envelope.Report) string {
+	return s.topic.Roll.List().StationOf(r.Source())
+}
+
+func (s *selection) hasStation(r *envelope.Report) bool {
+	return len(s.Stations) == 0 || slices.Contains(s.Stations, r.Source()) || slices.Contains(s.Stations, s.station(r))
 }
 
 // asked reports whether a report is in the period or is wanted. A wanted one is noted as held, even if a filter then leaves it out.
@@ -119,7 +128,7 @@ func (s *selection) asked(r *envelope.Report, arrived time.Time) bool {
 	if slot, answers := ledger.Slot(s.topic.Ledger.Catalog.Lookup(r.Code), observed, r.Station == ""); answers {
 		observed = slot
 	}
-	key := slotKey{r.Source(), r.Code, observed.Unix()}
+	key := slotKey{s.station(r), r.Code, observed.Unix()}
 	_, wanted := s.found[key]
 	if wanted {
 		s.found[key] = true

@@ -6,8 +6,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/metrelay/metrelay/internal/alarm"
 	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/catalog"
 	"github.com/metrelay/metrelay/internal/stations"
 )
 
@@ -16,6 +19,8 @@ const rollPeriod = 2 * time.Second
 // A Roll is the station list as its file now has it.
 type Roll struct {
 	path, encoding string
+	catalog        *catalog.Catalog
+	log            zerolog.Logger
 	list           atomic.Pointer[stations.List]
 	read           fileVersion
 }
@@ -23,8 +28,8 @@ type Roll struct {
 type fileVersion struct{ size, changed int64 }
 
 // OpenRoll reads a station list. An empty path gives a roll with no list.
-func OpenRoll(path, encoding string) (*Roll, error) {
-	r := &Roll{path: path, encoding: encoding}
+func OpenRoll(path, encoding string, c *catalog.Catalog, log zerolog.Logger) (*Roll, error) {
+	r := &Roll{path: path, encoding: encoding, catalog: c, log: log}
 	if path == "" {
 		return r, nil
 	}
@@ -41,10 +46,33 @@ func (r *Roll) version() (v fileVersion) {
 func (r *Roll) load() error {
 	r.read = r.version()
 	list, err := stations.Read(r.path, r.encoding)
-	if err == nil {
-		r.list.Store(list)
+	if err != nil {
+		return err
 	}
-	return err
+	if err := list.CheckCodes(r.catalog); err != nil {
+		return err
+	}
+	r.list.Store(list)
+	r.logReading(list)
+	return nil
+}
+
+// logReading tells what was concluded from the list's values, and how much was passed over.
+func (r *Roll) logReading(list *stations.List) {
+	rows, sheets := 0, 0
+	for _, sheet := range list.Sheets() {
+		rows += len(sheet.Skipped)
+		if sheet.PassedOver != "" {
+			sheets++
+		}
+		for _, column := range sheet.Columns {
+			if column.Note != "" {
+				r.log.Info().Str("file", r.path).Str("column", column.Heading).Msg("station list: " + column.Note)
+			}
+		}
+	}
+	r.log.Info().Str("file", r.path).Int("stations", len(list.All())).
+		Int("skipped_rows", rows).Int("skipped_sheets", sheets).Msg("read the station list")
 }
 
 // List returns the list, or nil if there is none.

@@ -130,9 +130,12 @@ func (t *Topic) addHeard(r *roster) (heard [][]string) {
 	for _, code := range slices.Sorted(maps.Keys(r.series)) {
 		o := r.codes[code]
 		o.duties = make([]duty, 0, o.series)
+		superseded := r.superseded(code)
 		for n, s := range r.series[code] {
-			m := r.byID[s.Source]
+			m := r.byID[r.list.StationOf(s.Source)]
 			switch {
+			case superseded[n]:
+				continue
 			case m != nil:
 			case s.First == 0:
 				continue
@@ -160,6 +163,28 @@ func (t *Topic) addHeard(r *roster) (heard [][]string) {
 	return heard
 }
 
+// superseded returns the numbers of the series that are not counted. A station that has sent a code under several of
+// its identifiers owes it once, and is counted by the identifier that it used last.
+func (r *roster) superseded(code string) map[int]bool {
+	series, latest, superseded := r.series[code], map[string]int{}, map[int]bool{}
+	for n, s := range series {
+		station := r.list.Find(s.Source)
+		if station == nil || len(station.WIGOS) == 0 {
+			continue
+		}
+		other, seen := latest[station.ID]
+		switch {
+		case !seen:
+			latest[station.ID] = n
+		case s.First != 0 && (series[other].First == 0 || s.LastDay >= series[other].LastDay):
+			latest[station.ID], superseded[other] = n, true
+		default:
+			superseded[n] = true
+		}
+	}
+	return superseded
+}
+
 // addUnheard adds what listed stations owe and have never sent. Unless the list says which stations report
 // inside files of many, such a station is taken to do so if it has no agent and its centre sends the code that way.
 func (t *Topic) addUnheard(r *roster, heard [][]string) {
@@ -170,7 +195,7 @@ func (t *Topic) addUnheard(r *roster, heard [][]string) {
 		}
 		for _, d := range m.listed.Duties {
 			code := d.Code
-			if code == "" && len(heard[m.number]) == 0 {
+			if code == "" && len(heard[m.number]) == 0 && !m.listed.IsRadar() {
 				if code = nationalHourly; m.id[0] > '9' {
 					code = regionalHourly
 				}

@@ -95,7 +95,7 @@ func newServer(settings Settings, log zerolog.Logger) (s *server, err error) {
 	if s.catalog, err = catalog.Load(s.Catalog); err != nil {
 		return nil, err
 	}
-	if s.roll, err = monitor.OpenRoll(s.Stations, s.Encoding); err != nil {
+	if s.roll, err = monitor.OpenRoll(s.Stations, s.Encoding, s.catalog, log); err != nil {
 		return nil, err
 	}
 	if s.State == "" {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -22,11 +23,13 @@ const (
 	maxUnpacked = 512 << 20
 )
 
+var trailingSpace = regexp.MustCompile(`(?m) +$`)
+
 var errNoHeading = errors.New(`no row names a station column: head it "station" or "区站号"`)
 
 // Read reads a CSV or Excel station list. The encoding of a CSV file is detected when encoding is empty.
 func Read(path, encoding string) (*List, error) {
-	list := &List{byID: map[string]*Station{}}
+	list := &List{path: path, byID: map[string]*Station{}, aliases: map[string]string{}}
 	if err := list.readFile(path, encoding); err != nil {
 		return nil, fmt.Errorf("station list %s: %w", path, err)
 	}
@@ -66,62 +69,77 @@ func (l *List) readWorkbook(data []byte) error {
 	defer book.Close()
 	result := errNoHeading
 	for _, name := range book.GetSheetList() {
+		sheet := table{list: l, sheet: newSheet(name)}
 		if visible, _ := book.GetSheetVisible(name); !visible {
+			sheet.passOver("it is hidden")
 			continue
 		}
 		rows, err := book.GetRows(name)
-		sheet := table{list: l}
-		for i := 0; err == nil && i < len(rows); i++ {
-			err = sheet.add(i+1, rows[i])
+		for i, row := range rows {
+			sheet.add(i+1, row)
+		}
+		if err == nil && sheet.columns == nil {
+			sheet.passOver("no row names a station column")
+			continue
+		}
+		if err == nil {
+			err = sheet.finish()
 		}
 		if err != nil {
 			return fmt.Errorf("sheet %q: %w", name, err)
 		}
-		if sheet.columns != nil {
-			result = nil
-		}
+		result = nil
 	}
 	return result
 }
 
-// readText takes the separator that splits the heading row into the most columns.
 func (l *List) readText(data []byte, encoding string) error {
 	text, err := decode(data, encoding)
 	if err != nil {
 		return err
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x1a", "").Replace(text)
-	var best rune
-	most := 0
-	for _, separator := range ",;\t|，" {
-		rows := splitRows(text, separator)
-		for range maxTitleRows {
-			row, _ := rows.Read() // A title need not be valid CSV.
-			if isHeading(row) && len(row) > most {
-				best, most = separator, len(row)
-			}
-		}
-	}
-	if most == 0 {
+	separator, found := chooseSeparator(text)
+	if !found {
 		return errNoHeading
 	}
-	rows, sheet := splitRows(text, best), table{list: l}
+	rows, sheet := splitRows(text, separator), table{list: l, sheet: newSheet(""), spaced: separator == ' '}
 	for {
 		row, err := rows.Read()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return sheet.finish()
 		} else if err != nil {
 			return err
 		}
 		line, _ := rows.FieldPos(0)
-		if err := sheet.add(line, row); err != nil {
-			return err
-		}
+		sheet.add(line, row)
 	}
 }
 
-// splitRows allows the bare quote of 26°05'30". A quote left open then swallows lines, which table.add refuses.
+// chooseSeparator takes the one that splits the heading row into the most columns. Spaces come last, and need two
+// known headings, since a title such as "Station list" has them too.
+func chooseSeparator(text string) (best rune, found bool) {
+	most := 0
+	for _, separator := range ",;\t|， " {
+		if separator == ' ' && most > 0 {
+			break
+		}
+		rows := splitRows(text, separator)
+		for range maxTitleRows {
+			row, _ := rows.Read() // A title need not be valid CSV.
+			if len(row) > most && startsTable(row, separator == ' ') {
+				best, most = separator, len(row)
+			}
+		}
+	}
+	return best, most > 0
+}
+
+// splitRows allows the bare quote of 26°05'30". A quote left open then swallows lines, which the table refuses.
 func splitRows(text string, separator rune) *csv.Reader {
+	if separator == ' ' {
+		text = trailingSpace.ReplaceAllString(strings.NewReplacer("\t", " ", "\u3000", " ").Replace(text), "")
+	}
 	rows := csv.NewReader(strings.NewReader(text))
 	rows.Comma, rows.FieldsPerRecord, rows.LazyQuotes, rows.TrimLeadingSpace = separator, -1, true, separator != '\t'
 	return rows

@@ -2,6 +2,7 @@
 package stations
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -16,6 +17,8 @@ type Station struct {
 	Lat     float64 `json:"lat"`
 	Lon     float64 `json:"lon"`
 	Located bool    `json:"located"`
+	// WIGOS are the identifiers, other than ID, under which its reports may come.
+	WIGOS []string `json:"wigos,omitempty"`
 	// Via is the sender in whose many-station files alone this station reports.
 	Via     string      `json:"via,omitempty"`
 	Duties  []Duty      `json:"duties"`
@@ -23,6 +26,11 @@ type Station struct {
 
 	others []cell
 }
+
+var radarID = regexp.MustCompile(`^Z[9A-Z]\d{3}$`)
+
+// IsRadar reports whether the identifier is a radar's, such as Z9591.
+func (s *Station) IsRadar() bool { return radarID.MatchString(s.ID) }
 
 // Duty is data that a station owes.
 type Duty struct {
@@ -59,9 +67,14 @@ func (s *Station) Value(column string) (string, bool) {
 
 // List is a station list. It does not change once read, and a nil List is empty.
 type List struct {
-	all    []*Station
-	byID   map[string]*Station
-	others []string
+	all     []*Station
+	byID    map[string]*Station
+	aliases map[string]string // from a WIGOS identifier to its station
+	others  []string
+
+	path   string
+	sheets []Sheet
+	codes  []codeUse
 }
 
 // All returns the stations in the order of the file.
@@ -72,12 +85,15 @@ func (l *List) All() []*Station {
 	return l.all
 }
 
-// Find returns the station with that identifier, or nil.
+// Find returns the station with that identifier or WIGOS identifier, or nil.
 func (l *List) Find(id string) *Station {
 	if l == nil {
 		return nil
 	}
-	return l.byID[id]
+	if s := l.byID[id]; s != nil {
+		return s
+	}
+	return l.byID[l.aliases[id]]
 }
 
 // Columns returns the names that Station.Value knows.

@@ -31,6 +31,10 @@ func readString(t *testing.T, text string) (*List, error) {
 	return Read(path, "")
 }
 
+func same(a, b *List) bool {
+	return reflect.DeepEqual(a.All(), b.All()) && reflect.DeepEqual(a.Columns(), b.Columns())
+}
+
 func TestSample(t *testing.T) {
 	list := must(Read("testdata/stations.csv", ""))
 	at := func(day, hour, minute int) time.Time { return time.Date(2027, 1, day, hour, minute, 0, 0, time.UTC) }
@@ -73,7 +77,7 @@ func TestSavedOtherwise(t *testing.T) {
 		"numbers":    strings.NewReplacer("58847", "58847.0", "F1001", " ｆ1001", "2020-01-15", "2020/1/15").Replace(clean),
 		"Beijing":    strings.NewReplacer("免考时段", "免考时段（北京时）", "08:00 ~ 2027-01-02 10:00", "16:00至18:00").Replace(clean),
 	} {
-		if got, err := readString(t, text); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := readString(t, text); err != nil || !same(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got.All(), err)
 		}
 	}

@@ -2,7 +2,6 @@ package stations
 
 import (
 	"fmt"
-	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -20,8 +19,7 @@ var (
 	asNumber    = regexp.MustCompile(`^(\d\d?)[,. ]?(\d{3})(?:[.,]0{1,2})?$`)
 	dataCode    = regexp.MustCompile(`^[A-Z]\.\d{4}\.\d{4}\.[A-Z]\d{3}$`)
 	separators  = regexp.MustCompile(`[\s,;|/、､]+`)
-	sexagesimal = regexp.MustCompile(`^(\d{1,3}(?:\.\d+)?)(?:[°º度: -]+(?:(\d\d?(?:\.\d+)?)(?:['′’分: -]+(?:(\d\d?(?:\.\d+)?)["″”秒'′]*)?)?)?)?$`)
-	runTogether = regexp.MustCompile(`^(\d{2,3})(\d\d)(\d\d)?$`)
+	exponent    = regexp.MustCompile(`^\d(\.\d+)?E[+-]?\d\d?$`)
 	serialDate  = regexp.MustCompile(`^\d{5}(\.\d+)?$`)
 	periodBreak = regexp.MustCompile(`[;,\n、､]+`)
 	periodDash  = regexp.MustCompile(`\s*(?:~|\.\.|--|—+|–|至|到|\sto\s|\s-\s)\s*`)
@@ -29,9 +27,22 @@ var (
 
 func normal(text string) string { return strings.ToUpper(width.Fold.String(text)) }
 
+// withoutExponent turns a spreadsheet's 2.608E+01 into 26.08, and leaves any other text as it is.
+func withoutExponent(text string) string {
+	if !exponent.MatchString(text) {
+		return text
+	}
+	value, _ := strconv.ParseFloat(text, 64) // The pattern admits only numbers.
+	return strconv.FormatFloat(value, 'f', -1, 64)
+}
+
 // ParseID reads a station, and undoes what a spreadsheet does to a number: 01001 becomes 1001, and 58847 becomes 58,847 or 58847.0.
 func ParseID(text string) (string, error) {
 	id := strings.Trim(normal(text), `'="`)
+	if strings.Contains(id, "E+") { // 1E001 may be a station.
+		id = withoutExponent(id)
+	}
+	id = wmoWIGOS.ReplaceAllString(id, "$1")
 	if m := asNumber.FindStringSubmatch(id); m != nil {
 		return fmt.Sprintf("%05s", m[1]+m[2]), nil
 	}
@@ -59,32 +70,6 @@ func parseCodes(text string) ([]string, error) {
 		}
 	}
 	return codes, nil
-}
-
-// parseDegrees reads 26.08, 26°04′48″N, 北纬26度05分, and 2605 or 260448 as in the WMO's lists.
-func parseDegrees(text string, limit float64, positive, negative string) (float64, error) {
-	s := strings.NewReplacer(",", ".", "−", "-").Replace(normal(text))
-	sign := 1.0
-	if strings.HasPrefix(s, "-") || strings.ContainsAny(s, negative) {
-		sign = -1
-	}
-	s = strings.Trim(s, positive+negative+"纬经+- ")
-	parts := runTogether.FindStringSubmatch(s)
-	if len(s) == 6 && parts != nil {
-		parts = []string{s, s[:2], s[2:4], s[4:]}
-	} else if parts == nil {
-		parts = sexagesimal.FindStringSubmatch(s)
-	}
-	if parts != nil {
-		var n [3]float64
-		for i := range n {
-			n[i], _ = strconv.ParseFloat(parts[i+1], 64) // An absent part is 0.
-		}
-		if degrees := n[0] + n[1]/60 + n[2]/3600; degrees <= limit && n[1] < 60 && n[2] < 60 {
-			return sign * math.Round(degrees*1e6) / 1e6, nil
-		}
-	}
-	return 0, fmt.Errorf("%q is not an angle up to %v°, such as 26.08 or 26°04′48″", text, limit)
 }
 
 // parseTime also reads the day count that a workbook holds for a date.
