@@ -125,7 +125,7 @@ func (rec *recording) remember(r *envelope.Report, observed int64) {
 
 // measure takes the entry's time as the end of the hop into this tier, or of the uplink's.
 func (rec *recording) measure(r *envelope.Report) {
-	sent, relayed, now := stamp(r.SendTime), stamp(r.RelayTime), rec.entry.Time
+	sent, relayed, now := stamp(cmp.Or(r.Resend, r.SendTime)), stamp(r.RelayTime), rec.entry.Time
 	wrong, hops := rec.clocks[r.Sender].clockWrong(now), &rec.tick.Latency
 	if !rec.options.National && rec.entry.Kind == journal.Delivered {
 		hops[StationToProvince].observe(now.Sub(sent), wrong)

@@ -57,7 +57,9 @@ LimitNOFILE=65536
 		}
 	}
 	if plan.ReadAll {
-		unit += "AmbientCapabilities=CAP_DAC_READ_SEARCH\nCapabilityBoundingSet=CAP_DAC_READ_SEARCH\n"
+		// CAP_LEASE lets it ask whether another account's file is open for writing.
+		unit += "AmbientCapabilities=CAP_DAC_READ_SEARCH CAP_LEASE\n"
+		unit += "CapabilityBoundingSet=CAP_DAC_READ_SEARCH CAP_LEASE\n"
 	} else {
 		unit += "CapabilityBoundingSet=\nPrivateTmp=yes\n"
 	}

@@ -17,27 +17,45 @@ type Entry struct {
 	File *File
 }
 
-// Add stores entries in order, and returns an id for each that is on disk; 0 for one without a report. With
-// ErrFull these are the leading entries that fitted. Sent reports give way to new ones; waiting ones never do.
-func (s *Spool) Add(entries []Entry) ([]ID, error) {
+// Urgent reports whether the entry holds a warning.
+func (e Entry) Urgent() bool { return e.Report != nil && e.Report.Lane == envelope.LaneUrgent }
+
+// Add stores entries in order, and returns an id for each that is on disk; 0 for one without a report. With an
+// error these are the leading entries that fitted. Sent reports give way to new ones; waiting ones never do.
+// Warnings are taken past the size limit.
+func (s *Spool) Add(entries []Entry) (ids []ID, _ error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	for count := len(entries); len(ids) < len(entries); {
+		rest := entries[len(ids):]
+		added, err := s.addTogether(rest[:min(count, len(rest))])
+		ids = append(ids, added...)
+		switch {
+		case err == nil:
+		case count == 1, errors.Is(err, ErrFull), MustReopen(err):
+			return ids, err
+		default: // The disk may have room for fewer.
+			count /= 2
+		}
+	}
+	return ids, nil
+}
+
+func (s *Spool) addTogether(entries []Entry) ([]ID, error) {
 	var items []Item
 	var added, freed int64
 	var full error
-	err := s.update(func(t tables) (err error) {
+	err := s.write(func(t tables) (err error) {
+		items, added, full = nil, 0, nil
 		for _, e := range entries {
-			it := Item{Report: e.Report, Rank: e.Rank}
-			if e.Report != nil {
-				if used := s.waitingBytes + added; used >= s.limit {
-					full = fmt.Errorf("%w: %s of reports are waiting; mend the link or raise spool_limit", ErrFull, humanize.IBytes(uint64(used)))
-					break
-				}
-				if it, err = t.put(it); err != nil {
-					return err
-				}
+			used := s.waitingBytes + added
+			if e.Report != nil && !e.Urgent() && used >= s.limit {
+				full = fmt.Errorf("%w: %s of reports are waiting; mend the link or raise spool_limit",
+					ErrFull, humanize.IBytes(uint64(used)))
+				break
 			}
-			if err := t.remember(e.File, it.ID); err != nil {
+			it, err := t.put(e)
+			if err != nil {
 				return err
 			}
 			items, added = append(items, it), added+it.Size
@@ -54,14 +72,23 @@ func (s *Spool) Add(entries []Entry) ([]ID, error) {
 	return s.admit(items, added, freed), full
 }
 
-func (t *tables) put(it Item) (Item, error) {
+func (t *tables) put(e Entry) (Item, error) {
+	if e.Report == nil {
+		return Item{}, t.remember(e.File, 0)
+	}
+	report, err := t.ordered(e)
+	if err != nil {
+		return Item{}, err
+	}
 	next, err := t.reports.NextSequence()
-	if it.ID = ID(next); it.Report.Lane == envelope.LaneUrgent {
+	it := Item{ID: ID(next), Rank: e.Rank, Report: report}
+	if e.Urgent() {
 		it.Rank = 0
 	}
 	record := encode(it)
 	it.Size = int64(len(record))
-	return it, errors.Join(err, t.reports.Put(it.ID.key(), record), t.waiting[it.Rank].Put(it.ID.key(), numbers(it.Size)))
+	return it, errors.Join(err, t.reports.Put(it.ID.key(), record),
+		t.waiting[it.Rank].Put(it.ID.key(), numbers(it.Size)), t.remember(e.File, it.ID))
 }
 
 // admit shows stored items to the lanes.
@@ -71,10 +98,10 @@ func (s *Spool) admit(items []Item, added, freed int64) []ID {
 	s.waitingBytes, s.allBytes = s.waitingBytes+added, s.allBytes+added-freed
 	ids := make([]ID, len(items))
 	for i, it := range items {
-		if ids[i] = it.ID; it.ID == 0 {
+		if it.ID == 0 {
 			continue
 		}
-		s.newest = it.ID
+		ids[i], s.newest = it.ID, it.ID
 		s.waiting[it.Rank]++
 		if it.Report.Lane == envelope.LaneLive && !s.outage {
 			s.makeLive(it)

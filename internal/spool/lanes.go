@@ -22,12 +22,19 @@ const (
 // a report has only its rank, so an outage or a restart turns any number of them into backlog without a write.
 type lanes struct {
 	live    []liveReport
-	claimed map[ID]int // live or taken, with the rank
-	claims  [ranks]int
-	newest  ID // a later id is committed but not yet in its lane
-	outage  bool
-	outages int
-	changed chan struct{}
+	claimed map[ID]claim // live or taken
+	// liveBytes is the size of the live reports that are not yet confirmed.
+	liveBytes int64
+	claims    [ranks]int
+	newest    ID // a later id is committed but not yet in its lane
+	outage    bool
+	outages   int
+	changed   chan struct{}
+}
+
+type claim struct {
+	rank      int
+	liveBytes int64
 }
 
 type liveReport struct {
@@ -35,27 +42,29 @@ type liveReport struct {
 	since time.Time // monotonic, so the station's clock does not matter
 }
 
-func newLanes() lanes { return lanes{claimed: map[ID]int{}, changed: make(chan struct{})} }
+func newLanes() lanes { return lanes{claimed: map[ID]claim{}, changed: make(chan struct{})} }
 
 func (l *lanes) wake() {
 	close(l.changed)
 	l.changed = make(chan struct{})
 }
 
-func (l *lanes) claim(it Item) {
-	l.claimed[it.ID] = it.Rank
-	l.claims[it.Rank]++
+func (l *lanes) claim(id ID, c claim) {
+	l.claimed[id] = c
+	l.claims[c.rank]++
+	l.liveBytes += c.liveBytes
 }
 
 func (l *lanes) release(id ID) {
-	if rank, ok := l.claimed[id]; ok {
+	if c, ok := l.claimed[id]; ok {
 		delete(l.claimed, id)
-		l.claims[rank]--
+		l.claims[c.rank]--
+		l.liveBytes -= c.liveBytes
 	}
 }
 
 func (l *lanes) makeLive(it Item) {
-	l.claim(it)
+	l.claim(it.ID, claim{rank: it.Rank, liveBytes: it.Size})
 	l.live = append(l.live, liveReport{it.ID, time.Now()})
 	for len(l.live) > mostLive || time.Since(l.live[0].since) > liveFor {
 		l.release(l.live[0].id)
@@ -68,7 +77,7 @@ func (s *Spool) Disconnected() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clear(s.claimed)
-	s.live, s.claims, s.outage = nil, [ranks]int{}, true
+	s.live, s.liveBytes, s.claims, s.outage = nil, 0, [ranks]int{}, true
 	s.outages++
 }
 
@@ -108,11 +117,21 @@ func (s *Spool) Connected() error {
 	return err
 }
 
-// TakeFresh waits for urgent or live reports and returns about size bytes of them, the urgent first; none if ctx
-// ends. They are not handed out again before ReleaseAfter or Disconnected.
-func (s *Spool) TakeFresh(ctx context.Context, size int64) ([]Item, error) {
-	return s.take(ctx, func() bool { return len(s.live) > 0 || s.waiting[0] > s.claims[0] }, func(t tables) ([]Item, error) {
-		items, err := s.takeRank(t, 0, &size)
+// TakeUrgent waits for warnings and returns about size bytes of them; none if ctx ends. They are not handed out
+// again before ReleaseAfter or Disconnected.
+func (s *Spool) TakeUrgent(ctx context.Context, size int64) ([]Item, error) {
+	return s.take(ctx, func() bool { return s.waiting[0] > s.claims[0] }, func(t tables) ([]Item, error) {
+		return s.takeRank(t, 0, &size)
+	})
+}
+
+// TakeLive is TakeUrgent for live reports. It returns none if those that are unconfirmed, taken or not, have more
+// than limit bytes together.
+func (s *Spool) TakeLive(ctx context.Context, size, limit int64) ([]Item, error) {
+	return s.take(ctx, func() bool { return len(s.live) > 0 }, func(t tables) (items []Item, err error) {
+		if s.liveBytes > limit {
+			return nil, nil
+		}
 		for ; err == nil && size > 0 && len(s.live) > 0; s.live = s.live[1:] {
 			var it Item
 			it, err = t.item(s.live[0].id)
@@ -122,7 +141,7 @@ func (s *Spool) TakeFresh(ctx context.Context, size int64) ([]Item, error) {
 	})
 }
 
-// TakeBacklog is TakeFresh for the backlog, by rank and then oldest first.
+// TakeBacklog is TakeUrgent for the backlog, by rank and then oldest first.
 func (s *Spool) TakeBacklog(ctx context.Context, size int64) ([]Item, error) {
 	return s.take(ctx, s.hasBacklog, func(t tables) ([]Item, error) {
 		items, err := s.takeRank(t, s.backlogRank(), &size)
@@ -211,7 +230,7 @@ func (s *Spool) takeRank(t tables, rank int, size *int64) (items []Item, _ error
 		if err != nil {
 			return nil, err
 		}
-		s.claim(it)
+		s.claim(it.ID, claim{rank: rank})
 		items, *size = append(items, it), *size-it.Size
 	}
 	return items, nil

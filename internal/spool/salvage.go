@@ -14,6 +14,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/metrelay/metrelay/envelope"
 )
 
 // A repair has three steps, and a crash between any two only repeats one: a note says that the file is damaged; the
@@ -23,8 +25,18 @@ const (
 	asideFile  = "spool.damaged"
 )
 
-// checkNote finds damage that was met before, unless the process that met it still has the file open.
-func (s *Spool) checkNote() error {
+// What a repair leaves in the meta table.
+const (
+	repairedKey  = "repaired"  // its time, spelt as an OTime; versions of earlier observations are not known
+	repairingKey = "repairing" // present until each watched folder has a record again
+)
+
+// checkFile finds damage that was met before, unless the process that met it still has the file open. It also finds
+// a file that was cut to nothing, which bbolt would take for a new one.
+func (s *Spool) checkFile() error {
+	if info, err := os.Stat(s.path(dbFile)); err == nil && info.Size() == 0 && !s.isBeingMade() {
+		return ErrDamaged
+	}
 	if _, err := os.Stat(s.path(repairNote)); err != nil {
 		return nil //nolint:nilerr // no note, no damage
 	}
@@ -32,6 +44,26 @@ func (s *Spool) checkNote() error {
 		return err
 	}
 	return ErrDamaged
+}
+
+// isBeingMade reports whether another process has just made the file, and is about to write its first pages.
+func (s *Spool) isBeingMade() bool {
+	time.Sleep(200 * time.Millisecond)
+	info, err := os.Stat(s.path(dbFile))
+	return err == nil && info.Size() > 0
+}
+
+// EndRepair says that each watched folder has its record stored.
+func (s *Spool) EndRepair() error {
+	repairing := false
+	err := s.view(func(t tables) error {
+		repairing = t.meta.Get([]byte(repairingKey)) != nil
+		return nil
+	})
+	if err != nil || !repairing {
+		return err
+	}
+	return s.lockedWrite(func(t tables) error { return t.meta.Delete([]byte(repairingKey)) })
 }
 
 // setAside fails on Windows while this process still has the damaged file mapped.
@@ -98,11 +130,19 @@ func (s *Spool) salvage() error {
 	if err != nil {
 		return err
 	}
-	lost := "it cannot be told whether any are lost, so all are sent again, as are recent files"
+	lost := "it cannot be told whether any are lost, so all are sent again, as is every file in the watched folders"
 	if listed {
 		if lost, err = s.salvageFiles(old, waiting); err != nil {
 			return err
 		}
+	}
+	err = s.update(func(t tables) error {
+		// A bulletin may bear a time that lies a little ahead.
+		repaired := envelope.FormatOTime(time.Now().Add(24 * time.Hour))
+		return errors.Join(t.meta.Put([]byte(repairedKey), []byte(repaired)), t.meta.Put([]byte(repairingKey), []byte{1}))
+	})
+	if err != nil {
+		return err
 	}
 	kept := old + time.Now().UTC().Format("-20060102150405")
 	s.Repaired = fmt.Sprintf("%v: %d reports were saved; %s; the damaged file is kept as %s", ErrDamaged, saved, lost, kept)
@@ -117,7 +157,7 @@ func (s *Spool) salvageFiles(old string, waiting map[ID]bool) (string, error) {
 				delete(waiting, id)
 			}
 		}
-		// Without the folders' records the next scan is a first one, which does not send years of files again.
+		// What cannot be read is left out, and so taken again.
 		_ = readOld(old, func(from tables) error {
 			return errors.Join(from.files.ForEach(func(k, v []byte) error {
 				if waiting[fileOf("", v).Report] {

@@ -17,7 +17,7 @@ func (s *Spool) Confirm(items []Item, now time.Time) error {
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	err := s.update(func(t tables) error {
+	err := s.write(func(t tables) error {
 		for _, it := range items {
 			if err := errors.Join(t.waiting[it.Rank].Delete(it.ID.key()), t.sent.Put(it.ID.key(), numbers(it.Size, now.Unix()))); err != nil {
 				return err
@@ -67,18 +67,21 @@ func (s *Spool) Sent(after ID) (items []Item, err error) {
 // Expire forgets the reports that were sent more than keep ago. One sent in the future, by a clock that has since
 // been put right, goes by the same margin.
 func (s *Spool) Expire(now time.Time, keep time.Duration) error {
+	s.keepReserve()
 	for {
-		if freed, err := s.expireSome(now, keep); freed == 0 {
+		s.writing.Lock()
+		freed, err := s.deleteSent(func(_, sent int64) bool { return now.Sub(time.Unix(sent, 0)).Abs() > keep })
+		s.writing.Unlock()
+		if freed == 0 {
 			return err
 		}
 	}
 }
 
-func (s *Spool) expireSome(now time.Time, keep time.Duration) (freed int64, err error) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
+// deleteSent is forget in a transaction of its own. Call it with s.writing held.
+func (s *Spool) deleteSent(more func(freed, sent int64) bool) (freed int64, err error) {
 	err = s.update(func(t tables) (err error) {
-		freed, err = t.forget(func(_, sent int64) bool { return now.Sub(time.Unix(sent, 0)).Abs() > keep })
+		freed, err = t.forget(more)
 		return err
 	})
 	if err != nil {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	format = "1"
+	format = "2"
 	dbFile = "spool.db"
 )
 
@@ -74,7 +74,7 @@ func Open(dir string, limit int64) (*Spool, error) {
 
 func open(dir string, limit int64) (_ *Spool, err error) {
 	s := &Spool{dir: dir, limit: limit, lanes: newLanes()}
-	if err := s.checkNote(); err != nil {
+	if err := s.checkFile(); err != nil {
 		return nil, err
 	}
 	if s.db, err = openFile(s.path(dbFile), false); err != nil {
@@ -85,6 +85,7 @@ func open(dir string, limit int64) (_ *Spool, err error) {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
+	s.keepReserve()
 	return s, nil
 }
 
@@ -104,10 +105,12 @@ func (s *Spool) checkFormat() error {
 	switch {
 	case err != nil, found == format:
 		return err
+	case found == "1": // It lacks the table of versions, and its files have no time of change.
 	case found != "":
 		return fmt.Errorf("the spool %s has format %.20s, and this version reads format %s: upgrade station-client", s.path(dbFile), found, format)
+	default:
+		s.Install = uuid.NewString()
 	}
-	s.Install = uuid.NewString()
 	return s.explain(s.db.Update(func(tx *bolt.Tx) (err error) {
 		var t tables
 		t.each(func(name string, bucket **bolt.Bucket) {

@@ -37,13 +37,18 @@ func entry(name, lane string, rank int) spool.Entry {
 		*field = "value of " + envelope.HeaderNames()[i]
 	}
 	r.FileName, r.Lane, r.SendTime = name, lane, "20260301060001.000"
-	return spool.Entry{Report: r, Rank: rank, File: &spool.File{Path: "/in/" + name, Size: 1, Modified: 2, Digest: 3}}
+	file := &spool.File{Path: "/in/" + name, Stamp: spool.Stamp{Size: 1, Modified: 2, Changed: 4}, Digest: 3}
+	return spool.Entry{Report: r, Rank: rank, File: file}
 }
 
 func add(t *testing.T, s *spool.Spool, entries ...spool.Entry) {
 	t.Helper()
 	_, err := s.Add(entries)
 	labtest.Must(t, err)
+}
+
+func live(s *spool.Spool) func(context.Context, int64) ([]spool.Item, error) {
+	return func(ctx context.Context, size int64) ([]spool.Item, error) { return s.TakeLive(ctx, size, 1<<30) }
 }
 
 // drain confirms all that a lane holds, and returns the names. It needs a synctest bubble.
@@ -73,18 +78,18 @@ func TestLanes(t *testing.T) {
 		if got := drain(t, s, s.TakeBacklog); got != "hourly stale bulk" {
 			t.Errorf("backlog: %s", got)
 		}
-		if got := drain(t, s, s.TakeFresh); got != "urgent live1 live2" {
+		if got := drain(t, s, s.TakeUrgent) + " | " + drain(t, s, live(s)); got != "urgent | live1 live2" {
 			t.Errorf("fresh: %s", got)
 		}
 
 		add(t, s, entry("out", "live", 1))
-		out, err := s.TakeFresh(t.Context(), 1)
+		out, err := live(s)(t.Context(), 1)
 		labtest.Must(t, err)
 		s.ReleaseAfter(out, time.Hour)
 		s.Disconnected()
 		add(t, s, entry("older", "live", 1), entry("newest", "live", 1))
 		labtest.Must(t, s.Connected())
-		if got := drain(t, s, s.TakeFresh) + " | " + drain(t, s, s.TakeBacklog); got != "newest | out older" {
+		if got := drain(t, s, live(s)) + " | " + drain(t, s, s.TakeBacklog); got != "newest | out older" {
 			t.Errorf("after an outage: %s", got)
 		}
 	})
@@ -99,13 +104,13 @@ func TestSentReportsGiveWayAndWaitingOnesDoNot(t *testing.T) {
 		if f, _ := s.File("/in/c"); len(ids) != 2 || !errors.Is(err, spool.ErrFull) || f != nil {
 			t.Fatalf("took %v: %v; c is remembered as %v", ids, err, f)
 		}
-		drain(t, s, s.TakeFresh)
+		drain(t, s, live(s))
 		add(t, s, entry("c", "live", 1))
 		if sent, _ := s.Sent(0); len(sent) == 2 {
 			t.Error("no sent report gave way")
 		}
 		labtest.Must(t, s.Expire(time.Now().AddDate(50, 0, 0), time.Hour))
-		if sent, _ := s.Sent(0); len(sent) > 0 || drain(t, s, s.TakeFresh) != "c" {
+		if sent, _ := s.Sent(0); len(sent) > 0 || drain(t, s, live(s)) != "c" {
 			t.Errorf("after a jump of the clock, %d sent reports are kept, or the waiting one is gone", len(sent))
 		}
 	})
@@ -181,23 +186,32 @@ func openSound(t *testing.T, dir string) (*spool.Spool, map[string]bool) {
 
 var update = flag.Bool("update", false, "write the sample of the current format")
 
-func sample(t *testing.T) (dir string) {
+func sample(t *testing.T, format string) (dir string) {
 	t.Helper()
 	dir = t.TempDir()
-	labtest.Must(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
+	labtest.Must(t, os.CopyFS(dir, os.DirFS("testdata/format-"+format)))
 	return dir
 }
 
-func TestFormat1(t *testing.T) {
-	sent, waiting := entry("sent", "live", 1), entry("waiting", "backlog", 2)
-	folder := spool.Folder{Since: time.Unix(1772344800, 0), Scanned: true, Left: []int64{-5, 7}}
-	if *update {
-		s := open(t, "testdata/format-1")
-		add(t, s, sent, waiting)
-		items, err := s.TakeFresh(t.Context(), 1)
-		labtest.Must(t, errors.Join(err, s.Confirm(items, folder.Since), s.SetFolder("/in", folder), s.Close()))
+func TestEachFormatOpensWhole(t *testing.T) {
+	for _, format := range []string{"1", "2"} {
+		t.Run(format, func(t *testing.T) { testFormat(t, format) })
 	}
-	s := open(t, sample(t))
+}
+
+func testFormat(t *testing.T, format string) {
+	sent, waiting := entry("sent", "live", 1), entry("waiting", "backlog", 2)
+	folder := spool.Folder{Stored: true, Since: time.Unix(1772344800, 0), Scanned: true, Left: []int64{-5, 7}}
+	if format == "1" {
+		waiting.File.Changed = 0
+	} else if *update {
+		s := open(t, "testdata/format-2")
+		add(t, s, sent, waiting)
+		items, err := live(s)(t.Context(), 1)
+		labtest.Must(t, errors.Join(err, s.Confirm(items, folder.Since), s.SetFolder("/in", folder), s.Close()))
+		labtest.Must(t, os.Remove("testdata/format-2/spool.reserve"))
+	}
+	s := open(t, sample(t, format))
 	stats, _ := s.Stats()
 	kept, _ := s.Sent(0)
 	if stats.Waiting != 1 || stats.LastFile != "sent" || len(kept) != 1 || s.Repaired != "" {
@@ -213,17 +227,23 @@ func TestFormat1(t *testing.T) {
 			t.Errorf("got %+v, want %+v", got[i], want[i])
 		}
 	}
+	next := entry("sent", "backlog", 1)
+	next.Report.Resend, next.File.Digest = "", 9
+	add(t, s, next)
+	if revised, _ := s.TakeBacklog(t.Context(), 1); revised[0].Report.Get(envelope.RevisedHeader) == "" {
+		t.Error("new contents of a file that was sent are not marked as revised")
+	}
 }
 
 func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
-	path := filepath.Join(sample(t), "spool.db")
+	path := filepath.Join(sample(t, "2"), "spool.db")
 	db, err := bolt.Open(path, 0o600, nil)
 	labtest.Must(t, err)
-	labtest.Must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }))
+	labtest.Must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3")) }))
 	labtest.Must(t, db.Close())
 	before, _ := os.ReadFile(path)
 	_, err = spool.Open(filepath.Dir(path), 1<<30)
-	if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "has format 2") || !bytes.Equal(before, after) {
+	if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "has format 3") || !bytes.Equal(before, after) {
 		t.Errorf("got %v; untouched: %v", err, bytes.Equal(before, after))
 	}
 }

@@ -18,12 +18,13 @@ const ranks = 4
 
 // tables are a transaction's buckets.
 type tables struct {
-	meta    *bolt.Bucket        // format, install, last sent
-	reports *bolt.Bucket        // id: record
-	waiting [ranks]*bolt.Bucket // id: size
-	sent    *bolt.Bucket        // id: size, when
-	files   *bolt.Bucket        // path: File
-	folders *bolt.Bucket        // path: Folder
+	meta     *bolt.Bucket        // format, install, last sent, the last repair
+	reports  *bolt.Bucket        // id: record
+	waiting  [ranks]*bolt.Bucket // id: size
+	sent     *bolt.Bucket        // id: size, when
+	files    *bolt.Bucket        // path: File
+	folders  *bolt.Bucket        // path: Folder
+	versions *bolt.Bucket        // versionKey: version
 }
 
 func (t *tables) each(f func(name string, bucket **bolt.Bucket)) {
@@ -36,6 +37,7 @@ func (t *tables) each(f func(name string, bucket **bolt.Bucket)) {
 	f("sent", &t.sent)
 	f("files", &t.files)
 	f("folders", &t.folders)
+	f("versions", &t.versions)
 }
 
 func tablesOf(tx *bolt.Tx) (t tables) {
@@ -101,6 +103,12 @@ func (s *Spool) update(f func(tables) error) error {
 	return s.explain(guard(func() error { return s.db.Update(func(tx *bolt.Tx) error { return f(tablesOf(tx)) }) }))
 }
 
+func (s *Spool) lockedWrite(f func(tables) error) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.write(f)
+}
+
 // explain also leaves the note that makes the next Open repair a damaged spool.
 func (s *Spool) explain(err error) error {
 	switch {
@@ -116,7 +124,7 @@ func (s *Spool) explain(err error) error {
 }
 
 // MustReopen reports whether a spool is of no use after an error until it is opened again: it is damaged, or bbolt
-// has lost its memory map, as it does on a full disk under Windows.
+// has lost its memory map, as it does under Windows when the disk fills while the file grows.
 func MustReopen(err error) bool {
 	return errors.Is(err, ErrDamaged) || errors.Is(err, bolterrors.ErrInvalidMapping)
 }

@@ -146,7 +146,7 @@ func (a *agent) expire(ctx context.Context) error {
 	for hour := 0; ; hour++ {
 		err := a.spool.Expire(time.Now(), time.Duration(a.Keep))
 		if err == nil && hour%24 == 1 {
-			err = a.spool.Sweep(gone)
+			err = errors.Join(a.spool.Sweep(gone), a.spool.ForgetVersions(time.Now()))
 		}
 		if spool.MustReopen(err) {
 			return err

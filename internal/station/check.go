@@ -21,6 +21,7 @@ import (
 	"github.com/metrelay/metrelay/internal/catalog"
 	"github.com/metrelay/metrelay/internal/outbox"
 	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/spool"
 )
 
 const (
@@ -54,7 +55,7 @@ func Check(ctx context.Context, s Settings, report func(Finding)) {
 		c.note("folder", folder, listable(folder), "correct the name, connect the drive, or let this account read it")
 	}
 	err := writable(s.State)
-	c.note("state", fmt.Sprintf("%s, %s free", s.State, humanize.IBytes(freeBytes(s.State))), err, "make room on its disk, or let this account write there")
+	c.note("state", fmt.Sprintf("%s, %s free", s.State, humanize.IBytes(spool.FreeBytes(s.State))), err, "make room on its disk, or let this account write there")
 	if !s.Database.IsZero() {
 		c.note("database", s.Database.String(), outbox.Check(ctx, s.Database), "see that PostgreSQL runs, and that the account may read, update and delete in metrelay_outbox")
 	}
@@ -91,7 +92,7 @@ func writable(folder string) error {
 	if err := settings.MakePrivateDir(folder); err != nil {
 		return err
 	}
-	if free := freeBytes(folder); free < leastFree {
+	if free := spool.FreeBytes(folder); free < leastFree {
 		return fmt.Errorf("%s has only %s free", folder, humanize.IBytes(free))
 	}
 	probe, err := os.CreateTemp(folder, "check")

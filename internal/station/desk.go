@@ -117,7 +117,12 @@ func (d *Desk) Resend(q Query, resent *Resent) error {
 			continue
 		}
 		it.Report.Resend, it.Report.Lane = q.Stamp, envelope.LaneBacklog
-		if err := it.Report.Seal(time.Now()); err != nil {
+		// It keeps its SendTime, by which consumers put the versions of a file in order.
+		sent, err := envelope.ParseTime(it.Report.SendTime)
+		if err != nil {
+			return err
+		}
+		if err := it.Report.Seal(sent); err != nil {
 			return err
 		}
 		entries = append(entries, spool.Entry{Report: it.Report, Rank: max(it.Rank, 1)})

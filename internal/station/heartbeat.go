@@ -10,6 +10,7 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/spool"
 )
 
 // longestProblem keeps a heartbeat well within its size limit.
@@ -25,7 +26,7 @@ func (a *agent) beat(ctx context.Context, conn *broker.Conn) error {
 		h := envelope.Heartbeat{
 			Sender: a.Sender, Centre: a.Centre, Install: a.spool.Install, Version: command.Version(), Catalog: a.catalog.Digest(),
 			Clock: time.Now().UTC(), Waiting: status.Waiting, Oldest: status.Oldest, Held: status.Held,
-			FreeBytes: freeBytes(a.State), Problem: a.ownProblems(),
+			FreeBytes: spool.FreeBytes(a.State), Problem: a.ownProblems(),
 		}
 		publishing, err := h.Publishing()
 		if err == nil {

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// A batch holds what the link carries in a moment, so that little is ever queued ahead of an urgent report.
+	// A batch holds what the link carries in a moment, so that little is ever queued ahead of a new report.
 	smallestBatch = 2 << 10
 	largestBatch  = 512 << 10
 	window        = 2000
@@ -31,12 +31,16 @@ type batch struct {
 	full     bool
 }
 
+// A takeFunc waits for reports, and returns about size bytes of them. It returns none to end the pump.
+type takeFunc func(ctx context.Context, size int64) ([]spool.Item, error)
+
 // pump publishes what take gives it until take has no more, and then awaits the confirms that are due.
-func (a *agent) pump(s *broker.Session, conn *broker.Conn, take func(context.Context, int64) ([]spool.Item, error)) error {
+func (a *agent) pump(s *broker.Session, conn *broker.Conn, take takeFunc) error {
 	publisher, err := conn.Publisher(window)
 	if err != nil {
 		return err
 	}
+	defer publisher.Close()
 	var size atomic.Int64
 	size.Store(smallestBatch)
 	var settling sync.WaitGroup
@@ -60,9 +64,10 @@ func (a *agent) pump(s *broker.Session, conn *broker.Conn, take func(context.Con
 	}
 }
 
-// message sends a report under the agent's present name. The broker would refuse for ever one that was spooled
-// under a mistyped one.
+// message sends a report under the agent's present name and centre. The province would refuse one that was spooled
+// under mistyped ones.
 func (a *agent) message(r *envelope.Report) broker.Message {
+	r.Centre = a.Centre
 	if r.Sender != a.Sender {
 		r.Key, r.Sender = strings.Replace(r.Key, "R."+r.Sender, "R."+a.Sender, 1), a.Sender
 	}

@@ -2,6 +2,7 @@ package station
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -13,7 +14,13 @@ import (
 const (
 	// backlogDelay is about how long the backlog may delay a live report.
 	backlogDelay = 50 * time.Millisecond
-	// backlogLinger is how long the second connection outlives the backlog.
+	// directBytes is the most of live reports that go over the first connection, ahead of any warning.
+	directBytes = 4 << 10
+	// liveDelay is about how long more of them may delay a warning.
+	liveDelay = 150 * time.Millisecond
+	// liveLinger is how long their connection outlives them.
+	liveLinger = 30 * time.Second
+	// backlogLinger is how long the backlog's connection outlives it.
 	backlogLinger = 5 * time.Second
 	// stopGrace is how long confirms are awaited on a stop, to spare consumers the repeats.
 	stopGrace = 2 * time.Second
@@ -67,19 +74,56 @@ func (a *agent) session(ctx context.Context) error {
 		}
 		a.conn.Store(conn)
 		s.Go(func() error { return a.beat(s.Taking, conn) })
-		s.Go(func() error { return a.pump(s, conn, a.spool.TakeFresh) })
-		// The backlog's connection fails alone, as it may when a large live report starves it on a slow link.
-		return a.retry(s.Taking, func(ctx context.Context) (err error) {
-			for err == nil && a.spool.AwaitBacklog(ctx) {
-				err = a.drainBacklog(s, conn)
-			}
-			return err
-		}, func(err error) { a.alarms.Raise(linkAlarm, "", err.Error()) })
+		s.Go(func() error { return a.pump(s, conn, a.spool.TakeUrgent) })
+		s.Go(func() error { return a.sendLive(s, conn) })
+		return a.sendBacklog(s, conn)
 	})
 }
 
-// drainBacklog sends the backlog over a second connection that gives way to the first.
-func (a *agent) drainBacklog(outer *broker.Session, live *broker.Conn) error {
+// sendLive uses the first connection while few bytes wait, so that an ordinary station needs no other. What was
+// written there cannot be overtaken, so more go over a connection that gives way to warnings.
+func (a *agent) sendLive(s *broker.Session, first *broker.Conn) error {
+	direct := func(ctx context.Context, size int64) ([]spool.Item, error) {
+		return a.spool.TakeLive(ctx, size, directBytes)
+	}
+	paced := func(ctx context.Context, size int64) ([]spool.Item, error) {
+		return a.spool.TakeLive(ctx, size, math.MaxInt64)
+	}
+	return a.retry(s.Taking, func(ctx context.Context) error {
+		for {
+			if err := a.pump(s, first, direct); err != nil || ctx.Err() != nil {
+				return err
+			}
+			if err := a.pumpPaced(s, first, liveDelay, until(liveLinger, paced)); err != nil {
+				return err
+			}
+		}
+	}, a.raiseLinkAlarm)
+}
+
+func (a *agent) sendBacklog(s *broker.Session, first *broker.Conn) error {
+	return a.retry(s.Taking, func(ctx context.Context) (err error) {
+		for err == nil && a.spool.AwaitBacklog(ctx) {
+			err = a.pumpPaced(s, first, backlogDelay, until(backlogLinger, a.spool.TakeBacklog))
+		}
+		return err
+	}, a.raiseLinkAlarm)
+}
+
+func (a *agent) raiseLinkAlarm(err error) { a.alarms.Raise(linkAlarm, "", err.Error()) }
+
+// until returns a take that ends once it has had nothing to give for a while.
+func until(idle time.Duration, take takeFunc) takeFunc {
+	return func(ctx context.Context, size int64) ([]spool.Item, error) {
+		ctx, cancel := context.WithTimeout(ctx, idle)
+		defer cancel()
+		return take(ctx, size)
+	}
+}
+
+// pumpPaced is pump over a connection of its own, which delays the first by about delay at most. It fails alone,
+// as it may when a higher lane starves it on a slow link.
+func (a *agent) pumpPaced(outer *broker.Session, first *broker.Conn, delay time.Duration, take takeFunc) error {
 	s := broker.NewSession(outer.Taking, stopGrace)
 	defer context.AfterFunc(outer.Open, func() { s.Fail(nil) })()
 	return s.Run(func() error {
@@ -87,13 +131,9 @@ func (a *agent) drainBacklog(outer *broker.Session, live *broker.Conn) error {
 		if err != nil {
 			return err
 		}
-		if err := conn.YieldTo(live, backlogDelay); err != nil {
+		if err := conn.YieldTo(first, delay); err != nil {
 			return err
 		}
-		return a.pump(s, conn, func(ctx context.Context, size int64) ([]spool.Item, error) {
-			ctx, cancel := context.WithTimeout(ctx, backlogLinger)
-			defer cancel()
-			return a.spool.TakeBacklog(ctx, size)
-		})
+		return a.pump(s, conn, take)
 	})
 }

@@ -34,11 +34,11 @@ type Settings struct {
 
 	Ignore []string          `toml:"ignore" help:"a pattern for more names to ignore, such as *.log"`
 	Settle settings.Duration `toml:"settle" help:"how long a file whose format shows no end must stay unchanged"`
-	Hold   settings.Duration `toml:"hold" help:"how long an incomplete file must stay unchanged to be sent as it is"`
+	Hold   settings.Duration `toml:"hold" help:"how often a file that stays incomplete, open or changing is sent as it is"`
 	Recent settings.Duration `toml:"recent" help:"a folder's first scan sends only files younger than this"`
 	Scan   settings.Duration `toml:"scan" help:"how often to look for new files that gave no event"`
 	Delete bool              `toml:"delete" help:"delete each watched file once it is confirmed"`
-	MoveTo string            `toml:"move_to" help:"move each watched file into this folder, on the same disk, once it is confirmed"`
+	MoveTo string            `toml:"move_to" help:"move each watched file into this folder once it is confirmed"`
 
 	SpoolLimit settings.Size     `toml:"spool_limit" help:"stop taking files when this much is waiting"`
 	Keep       settings.Duration `toml:"keep" help:"how long sent reports stay for resend, while there is room"`

@@ -1,6 +1,7 @@
 package subscription
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -129,7 +130,7 @@ func (s *surveyor) add(e *journal.Entry) {
 }
 
 func within(r *envelope.Report, passed time.Time, deadline time.Duration) bool {
-	sent, err := envelope.ParseTime(r.SendTime)
+	sent, err := envelope.ParseTime(cmp.Or(r.Resend, r.SendTime))
 	return err == nil && passed.Sub(sent) <= deadline
 }
 

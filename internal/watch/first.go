@@ -23,8 +23,10 @@ type root struct {
 func (s *scanner) openRoot(ctx context.Context, path string) (*root, error) {
 	record, err := s.Spool.Folder(path)
 	r := &root{Folder: record, path: path, started: time.Now()}
-	if err == nil && r.Since.IsZero() {
+	if r.Since.IsZero() {
 		r.Since = r.started.Add(-s.Recent)
+	}
+	if err == nil && !r.Stored {
 		err = s.persist(ctx, func() error { return s.Spool.SetFolder(path, r.Folder) })
 	}
 	s.countLeft(r)
@@ -39,7 +41,7 @@ func (s *scanner) countLeft(r *root) {
 
 // fingerprint leaves the folder out, so that old files stay left when they are moved to an archive.
 func fingerprint(info fs.FileInfo) int64 {
-	return digest(fmt.Appendf(nil, "%s/%d/%d", info.Name(), info.Size(), info.ModTime().UnixNano()))
+	return spool.Digest(fmt.Appendf(nil, "%s/%d/%d", info.Name(), info.Size(), info.ModTime().UnixNano()))
 }
 
 func (r *root) left(info fs.FileInfo) bool {

@@ -8,15 +8,35 @@ import (
 // mostHints bounds the memory that a burst takes. A scan finds the rest.
 const mostHints = 100_000
 
+// events is what the system has said of a file since it was last written.
+type events uint8
+
+const (
+	written events = 1 << iota // and not closed since
+	closed
+	renamed // to this name
+)
+
+// then adds what was said later.
+func (e events) then(later events) events {
+	switch {
+	case later&written != 0:
+		return later
+	case later != 0:
+		return e&^written | later
+	}
+	return e
+}
+
 // hints holds what events have said, for the taker and the scanner. Adding never blocks, so that the system's own
 // queue of events does not overflow.
 type hints struct {
 	forTaker, forScanner chan struct{}
 
-	mu      sync.Mutex
-	order   []string
-	renamed map[string]bool // for each path in order
-	news    news
+	mu     sync.Mutex
+	order  []string
+	events map[string]events // for each path in order
+	news   news
 }
 
 // news is what the scanner needs to know of events.
@@ -28,7 +48,7 @@ type news struct {
 
 func (h *hints) init() {
 	h.forTaker, h.forScanner = make(chan struct{}, 1), make(chan struct{}, 1)
-	h.renamed, h.news.heard = map[string]bool{}, map[string]bool{}
+	h.events, h.news.heard = map[string]events{}, map[string]bool{}
 }
 
 func poke(c chan struct{}) {
@@ -41,14 +61,15 @@ func poke(c chan struct{}) {
 func (h *hints) add(s sighting) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if _, listed := h.renamed[s.path]; !listed {
+	if _, listed := h.events[s.path]; !listed {
 		if len(h.order) >= mostHints {
 			h.news.lost = true
 			return
 		}
 		h.order = append(h.order, s.path)
 	}
-	h.renamed[s.path], h.news.heard[filepath.Dir(s.path)] = s.renamed, true
+	h.events[s.path] = h.events[s.path].then(s.events)
+	h.news.heard[filepath.Dir(s.path)] = true
 	poke(h.forTaker)
 }
 
@@ -58,8 +79,8 @@ func (h *hints) next() (sighting, bool) {
 	if len(h.order) == 0 {
 		return sighting{}, false
 	}
-	s := sighting{path: h.order[0], renamed: h.renamed[h.order[0]]}
-	delete(h.renamed, s.path)
+	s := sighting{path: h.order[0], events: h.events[h.order[0]]}
+	delete(h.events, s.path)
 	if h.order = h.order[1:]; len(h.order) > 0 {
 		poke(h.forTaker)
 	}

@@ -1,8 +1,6 @@
 package watch
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -15,31 +13,76 @@ import (
 
 var errChanged = errors.New("it is still being written")
 
-// Read returns a file's contents as of one moment, and does not stand in its writer's way.
+// A writer is what can be told of the programs that write a file.
+type writer int
+
+const (
+	writerHidden writer = iota // the file system does not tell
+	writerDenied               // this account may not ask
+	writerNone
+	writerOpen
+)
+
+// A snapshot is a file as it was read.
+type snapshot struct {
+	File
+	writer writer // just before the read
+	torn   bool   // it changed during the read
+}
+
+// Read returns a file's contents as of one moment. One that a program has open for writing is marked incomplete.
 func Read(path string) (File, error) {
+	s, err := read(path)
+	if err == nil && s.torn {
+		return File{}, errChanged
+	}
+	if s.writer == writerOpen {
+		s.Incomplete = reasonOpen
+	}
+	return s.File, err
+}
+
+func read(path string) (s snapshot, _ error) {
 	file, err := open(path)
 	if err != nil {
-		return File{}, unreadable(err)
+		return s, unreadable(err)
 	}
 	defer func() { _ = file.Close() }()
 	before, err := file.Stat()
 	switch {
 	case err != nil:
-		return File{}, unreadable(err)
+		return s, unreadable(err)
 	case !before.Mode().IsRegular():
-		return File{}, errors.New("it is not a plain file")
+		return s, errors.New("it is not a plain file")
 	case before.Size() > envelope.MaxBody:
-		return File{}, fmt.Errorf("it has %d bytes, over the limit of 15 MiB", before.Size())
+		return s, fmt.Errorf("it has %d bytes, over the limit of 15 MiB", before.Size())
 	}
-	body := make([]byte, before.Size())
-	_, err = io.ReadFull(file, body)
-	if after, statErr := file.Stat(); statErr == nil && stampOf(after) != stampOf(before) {
-		return File{}, errChanged
+	s.writer = probe(file)
+	s.File = File{Name: filepath.Base(path), Body: make([]byte, before.Size()), Modified: before.ModTime()}
+	_, err = io.ReadFull(file, s.Body)
+	after, statErr := file.Stat()
+	s.torn = statErr == nil && !sameSizeAndDate(after, before)
+	switch {
+	case err != nil && s.torn:
+		return s, errChanged
+	case err != nil:
+		return s, unreadable(err)
 	}
+	return s, nil
+}
+
+// writerOf is probe for a file that is not open.
+func writerOf(path string) (writer, error) {
+	file, err := open(path)
 	if err != nil {
-		return File{}, unreadable(err)
+		return writerHidden, err
 	}
-	return File{Name: filepath.Base(path), Body: body, Modified: before.ModTime()}, nil
+	defer func() { _ = file.Close() }()
+	return probe(file), nil
+}
+
+func sameSizeAndDate(a, b fs.FileInfo) bool {
+	return a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
 func unreadable(err error) error {
@@ -47,14 +90,4 @@ func unreadable(err error) error {
 		err = withPath.Err
 	}
 	return fmt.Errorf("it cannot be read: %w", err)
-}
-
-// A stamp changes when a file does, but for a change within one tick of the file system's clock.
-type stamp struct{ size, modified int64 }
-
-func stampOf(info fs.FileInfo) stamp { return stamp{info.Size(), info.ModTime().UnixNano()} }
-
-func digest(b []byte) int64 {
-	sum := sha256.Sum256(b)
-	return int64(binary.BigEndian.Uint64(sum[:]))
 }

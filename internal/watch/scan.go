@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/metrelay/metrelay/internal/spool"
 )
 
 // Scans rest for a multiple of the time that they take, which bounds their share of a core.
@@ -28,7 +30,8 @@ type dir struct {
 	scanned  time.Time
 	cost     time.Duration
 	failed   bool
-	stale    int // scans still owed: a change earns two, since a second within the same clock tick would not show
+	hidden   map[spool.File]time.Time // the tidier's
+	stale    int                      // scans still owed: a change earns two, since a second within the same clock tick would not show
 }
 
 // The scanner finds what events miss. It often compares each folder's own date, which shows new files on a share
@@ -47,6 +50,9 @@ func (s *scanner) run(ctx context.Context, ready func()) error {
 		}
 		s.roots = append(s.roots, r)
 		s.discover(path, r)
+	}
+	if err := s.persist(ctx, s.Spool.EndRepair); err != nil {
+		return err
 	}
 	ready()
 	for {
@@ -69,7 +75,7 @@ func (s *scanner) discover(path string, r *root) {
 		return
 	}
 	s.dirs[path] = &dir{root: r, stale: 1}
-	_ = s.notify.Add(path) // a scan does without events, and reports a folder that it cannot read
+	s.notifier.watch(path, path == r.path)
 	_ = list(path, func(path string, entry fs.DirEntry) bool {
 		if entry.IsDir() && !s.ignored(path) {
 			s.discover(path, r)
@@ -132,7 +138,8 @@ func (s *scanner) due(news news) (due []string) {
 		case errors.Is(err, fs.ErrNotExist) && path != d.root.path:
 			delete(s.dirs, path)
 			s.Alarms.Clear("folder", path)
-			_ = s.notify.Remove(path) // a folder that was renamed still has its watch
+			s.Alarms.Clear("tidy", path)
+			s.notifier.forget(path)
 			continue
 		case err != nil, news.lost, slices.Contains(news.dirs, path):
 			d.stale = 2
@@ -155,7 +162,8 @@ func (s *scanner) scan(ctx context.Context, path string, d *dir) (err error) {
 	start := time.Now()
 	var waited time.Duration
 	d.stale = max(d.stale-1, 0)
-	_ = s.notify.Add(path) // the folder may have been made anew
+	s.notifier.watch(path, path == d.root.path) // the folder may have been made anew
+	tidy := &tidier{Watcher: s.Watcher, root: d.root.path, hiddenBefore: d.hidden, hidden: map[spool.File]time.Time{}}
 	unread := list(path, func(path string, entry fs.DirEntry) bool {
 		var fresh *sighting
 		switch {
@@ -164,7 +172,7 @@ func (s *scanner) scan(ctx context.Context, path string, d *dir) (err error) {
 			s.discover(path, d.root)
 			poke(s.hints.forScanner)
 		case !entry.IsDir():
-			fresh, err = s.compare(path, entry, d)
+			fresh, err = s.compare(path, entry, d, tidy)
 		}
 		if fresh != nil {
 			before := time.Now()
@@ -177,7 +185,11 @@ func (s *scanner) scan(ctx context.Context, path string, d *dir) (err error) {
 		err = cmp.Or(err, ctx.Err())
 		return err == nil
 	})
-	d.scanned, d.cost = time.Now(), time.Since(start)-waited
+	d.scanned, d.cost = time.Now(), time.Since(start)-waited-tidy.spent
+	if tidy.finish(path) {
+		d.stale = max(d.stale, 1)
+	}
+	d.hidden = tidy.hidden
 	if d.failed = unread != nil; d.failed {
 		d.stale = 1
 		s.Alarms.Raise("folder", path, fmt.Sprintf("cannot read a watched folder; check its name, drive and permissions: %v", unread))
@@ -188,7 +200,7 @@ func (s *scanner) scan(ctx context.Context, path string, d *dir) (err error) {
 }
 
 // compare returns a sighting unless the file is as it was when it was taken or left.
-func (s *scanner) compare(path string, entry fs.DirEntry, d *dir) (*sighting, error) {
+func (s *scanner) compare(path string, entry fs.DirEntry, d *dir, tidy *tidier) (*sighting, error) {
 	info, err := entry.Info()
 	if err != nil {
 		return &sighting{path: path}, nil //nolint:nilerr // the taker says what is wrong with it
@@ -202,10 +214,26 @@ func (s *scanner) compare(path string, entry fs.DirEntry, d *dir) (*sighting, er
 		return nil, err
 	case known == nil && d.root.leave(info):
 		return nil, nil
-	case known == nil || (stamp{known.Size, known.Modified}) != stampOf(info):
+	case known == nil || s.mayDiffer(known, info, d):
+		if s.tidies() {
+			tidy.leave(nil)
+		}
 		return &sighting{path: path, backlog: d.root.isOld(info)}, nil
-	case s.tidies() && !s.tidy(known, d.root):
-		d.stale = max(d.stale, 1)
+	case s.tidies():
+		tidy.add(known)
 	}
 	return nil, nil
+}
+
+// mayDiffer reports whether a file must be read to tell if it is still as its record says.
+func (s *scanner) mayDiffer(known *spool.File, info fs.FileInfo, d *dir) bool {
+	first := d.scanned.IsZero()
+	switch {
+	case first && time.Since(info.ModTime()) < s.Recent:
+		// The agent may have stopped within a tick of the file's last change, and FAT keeps no time of change.
+		return true
+	case first, listingHasStamp:
+		return stampOf(known.Path, info) != known.Stamp
+	}
+	return info.Size() != known.Size || info.ModTime().UnixNano() != known.Modified
 }

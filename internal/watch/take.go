@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/identify"
 	"github.com/metrelay/metrelay/internal/spool"
 )
 
@@ -23,29 +23,25 @@ const (
 	readPace = 20 * time.Nanosecond
 )
 
-// A candidate is a file that has been seen and not yet taken.
-type candidate struct {
-	sighting
-	stamp        stamp
-	changed, due time.Time
-	rested       time.Time // when it may be read again
-	reason       string    // why it is held; "" while it only settles
-	logged       bool
-}
-
-// The taker decides when a file is whole, and spools it.
+// The taker reads the files that events and scans name, and spools those that are ready.
 type taker struct {
 	*Watcher
 	pending map[string]*candidate
+	due     []string
+	shown   bool // the status lists held files
+
 	batch   []spool.Entry
 	inBatch map[string]bool
 	bytes   int
-	due     []string
-	shown   bool // the status lists held files
+	// full says that the spool has no room for the batch. Only warnings are taken meanwhile.
+	full    bool
+	retryAt time.Time
+	// passedOver says that a scan must find other files again once there is room.
+	passedOver bool
 }
 
 func (t *taker) run(ctx context.Context) error {
-	t.inBatch = map[string]bool{}
+	t.pending, t.inBatch = map[string]*candidate{}, map[string]bool{}
 	var review <-chan time.Time
 	for ctx.Err() == nil {
 		var err error
@@ -54,16 +50,16 @@ func (t *taker) run(ctx context.Context) error {
 			case <-ctx.Done():
 			case <-t.hints.forTaker:
 			case s := <-t.found:
-				err = t.look(s)
+				err = t.lookAtFound(s)
 			case <-review:
 				review = nil
 				t.review()
 			}
 		}
-		if err := errors.Join(err, t.gather(), t.flush(ctx)); err != nil {
+		if err := errors.Join(err, t.gather(), t.flush()); err != nil {
 			return err
 		}
-		if review == nil && (len(t.pending) > 0 || t.shown) {
+		if review == nil && (len(t.pending) > 0 || t.shown || t.full) {
 			review = time.After(tick + time.Duration(len(t.pending))*reviewPace)
 		}
 	}
@@ -71,57 +67,74 @@ func (t *taker) run(ctx context.Context) error {
 }
 
 // gather looks at what is there to look at, the newest files first, until the batch is full.
-func (t *taker) gather() error {
-	for n := 0; n < batchFiles && t.bytes < batchBytes; n++ {
+func (t *taker) gather() (err error) {
+	for n := 0; err == nil && n < batchFiles && (t.bytes < batchBytes || t.full); n++ {
 		s, ok := t.hints.next()
 		switch {
 		case ok:
+			err = t.look(s)
 		case len(t.due) > 0:
-			s, t.due = sighting{path: t.due[0]}, t.due[1:]
+			err = t.look(sighting{path: t.due[0]})
+			t.due = t.due[1:]
 		case len(t.found) > 0:
-			s = <-t.found
+			err = t.lookAtFound(<-t.found)
 		default:
 			return nil
 		}
-		if err := t.look(s); err != nil {
-			return err
-		}
 	}
-	return nil
+	return err
+}
+
+func (t *taker) lookAtFound(s sighting) error {
+	if t.full && s.backlog { // A scan may find very many. Only a new one is worth reading, as it may be a warning.
+		t.passedOver = true
+		return nil
+	}
+	return t.look(s)
 }
 
 // look fails only if the spool cannot be read.
 func (t *taker) look(s sighting) error {
-	if t.ignored(s.path) {
-		return nil
-	}
 	info, err := os.Lstat(s.path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		delete(t.pending, s.path)
 		return nil
-	} else if err == nil && info.IsDir() {
-		_ = t.notify.Add(s.path) // the scanner does without events
-		t.hints.addDir(s.path)
+	case err == nil && info.IsDir():
+		delete(t.pending, s.path)
+		if s.events != written { // Windows says that of a folder for each file in it.
+			t.notifier.watch(s.path, false)
+			t.hints.addDir(s.path)
+		}
 		return nil
 	}
 	now := time.Now()
 	c := t.pending[s.path]
 	if c == nil {
-		c = &candidate{sighting: s, changed: now}
+		c = &candidate{sighting: s, since: now, changed: now}
 		t.pending[s.path] = c
 	}
-	c.renamed = c.renamed || s.renamed
-	if err == nil && stampOf(info) != c.stamp {
-		c.stamp, c.changed, c.renamed = stampOf(info), now, s.renamed
+	if err != nil {
+		c.hold(unreadable(err), now)
+		return nil
 	}
-	c.due = now.Add(min(tick+now.Sub(c.changed)/2, longestWait))
+	if stamp := stampOf(s.path, info); stamp != c.stamp {
+		c.stamp, c.changed = stamp, now
+		c.events &= written
+	}
+	c.events = c.events.then(s.events)
+	if c.unsendable {
+		c.since, c.unsendable = now, false
+	}
 	switch {
-	case err != nil:
-		c.reason = unreadable(err).Error()
 	case !info.Mode().IsRegular():
-		c.reason = "it is a link or a device, not a plain file"
-	case now.Before(c.rested) || t.inBatch[s.path]:
+		c.hold(errors.New("it is a link or a device, not a plain file"), now)
+	case info.Size() == 0:
+		c.hold(errors.New("it is empty"), now)
+	case now.Before(c.rested) && s.events&closed == 0, t.inBatch[s.path]:
 		c.due = c.rested
+	case now.Sub(c.changed) < quietBeforeProbe && now.Sub(c.since) < t.Settle:
+		c.due = now
 	default:
 		c.rested = now.Add(time.Duration(min(info.Size(), batchBytes)) * readPace)
 		return t.examine(c, now)
@@ -129,67 +142,138 @@ func (t *taker) look(s sighting) error {
 	return nil
 }
 
+// hold notes why nothing of a file can be sent.
+func (c *candidate) hold(reason error, now time.Time) {
+	c.reason, c.unsendable = reason.Error(), true
+	c.lookAgain(longestWait, now)
+}
+
+// lookAgain sets the next look, which comes the later the longer the file has stood still.
+func (c *candidate) lookAgain(within time.Duration, now time.Time) {
+	c.due = now.Add(min(tick+now.Sub(c.changed)/2, within, longestWait))
+}
+
 // examine takes a candidate, finds that it was taken before, or notes why it must wait.
 func (t *taker) examine(c *candidate, now time.Time) error {
-	f, err := Read(c.path)
-	if err == nil && (stamp{int64(len(f.Body)), f.Modified.UnixNano()}) != c.stamp {
-		err = errChanged
-	}
-	if err != nil {
-		c.reason = err.Error()
-		return nil
-	}
-	record := &spool.File{Path: c.path, Size: c.stamp.size, Modified: c.stamp.modified, Digest: digest(f.Body)}
-	known, err := t.Spool.File(c.path)
-	if err != nil {
+	if err := t.lookAtRemoving(c.path); err != nil {
 		return err
 	}
-	if known != nil && known.Digest == record.Digest {
+	s, err := read(c.path)
+	if errors.Is(err, errChanged) {
+		c.lookAgain(tick, now)
+		return nil
+	} else if err != nil {
+		c.hold(err, now)
+		return nil
+	}
+	s.Name, s.Backlog = sentName(c.path), c.backlog
+	record := &spool.File{Path: c.path, Stamp: c.stamp, Digest: spool.Digest(s.Body)}
+	if s.torn || int64(len(s.Body)) != c.stamp.Size || s.Modified.UnixNano() != c.stamp.Modified {
+		c.changed, s.writer = now, writerOpen
+	} else if sent, err := t.skipSent(record, s.File); sent || err != nil {
 		delete(t.pending, c.path)
-		if record.Report = known.Report; known.Modified != record.Modified {
-			t.add(spool.Entry{File: record})
-		}
+		return err
+	}
+	v := t.judge(c, s, now)
+	if v.wait > 0 {
+		c.reason = t.heldFor(v)
+		c.lookAgain(v.wait, now)
 		return nil
 	}
-	ended, lacks := identify.Ended(t.Catalog, f.Name, f.Body)
-	var wait time.Duration
-	switch c.reason = ""; {
-	case lacks != nil:
-		c.reason, f.Incomplete, wait = lacks.Error(), lacks.Error(), t.Hold
-	case !ended && !c.renamed:
-		wait = t.Settle
-	}
-	if left := wait - now.Sub(c.changed); left > 0 {
-		c.due = now.Add(min(left, longestWait))
-		return nil
-	}
-	f.Backlog = c.backlog
-	entry, err := t.Report(f)
-	if err != nil {
-		c.reason = err.Error()
-		return nil
-	}
-	entry.File = record
-	delete(t.pending, c.path)
-	t.add(entry)
+	s.Incomplete = v.flaw
+	t.take(c, s.File, record, now)
 	return nil
 }
 
+// lookAtRemoving takes a file that was renamed for removal before the one that now has its name, which is newer.
+func (t *taker) lookAtRemoving(path string) error {
+	if !t.tidies() || isRemoving(path) {
+		return nil
+	}
+	if _, err := os.Lstat(removingPath(path)); err != nil {
+		return nil //nolint:nilerr // There is none.
+	}
+	return t.look(sighting{path: removingPath(path)})
+}
+
+// skipSent reports whether a file was sent as it is, and then brings its record up to date.
+func (t *taker) skipSent(record *spool.File, f File) (bool, error) {
+	for _, path := range slices.Compact([]string{record.Path, originalPath(record.Path)}) {
+		known, err := t.Spool.File(path)
+		if err != nil {
+			return false, err
+		}
+		if !t.wasSent(known, record, f) {
+			continue
+		}
+		record.Report = known.Report
+		if known.Stamp != record.Stamp || known.Path != record.Path {
+			t.add(spool.Entry{File: record})
+		}
+		return true, nil
+	}
+	return false, nil
+}
+
+func (t *taker) take(c *candidate, f File, record *spool.File, now time.Time) {
+	if t.full && !isRemoving(c.path) && !t.identify(f).Urgent {
+		delete(t.pending, c.path)
+		t.passedOver = true
+		return
+	}
+	entry, err := t.Report(f)
+	if err != nil {
+		c.hold(err, now)
+		return
+	}
+	delete(t.pending, c.path)
+	entry.File = record
+	t.add(entry)
+}
+
 func (t *taker) add(e spool.Entry) {
-	t.batch, t.inBatch[e.File.Path] = append(t.batch, e), true
+	t.batch = append(t.batch, e)
+	if e.Urgent() {
+		t.retryAt = time.Time{}
+	}
+	t.inBatch[e.File.Path] = true
 	t.bytes += int(e.File.Size)
 }
 
-func (t *taker) flush(ctx context.Context) error {
-	if len(t.batch) == 0 {
+// flush spools as much of the batch as there is room for. It fails only if the spool must be reopened.
+func (t *taker) flush() error {
+	if len(t.batch) == 0 || time.Now().Before(t.retryAt) {
 		return nil
 	}
-	err := t.persist(ctx, func() error {
-		ids, err := t.Spool.Add(t.batch)
-		t.batch = t.batch[len(ids):]
+	if t.full {
+		slices.SortStableFunc(t.batch, warningsFirst)
+	}
+	ids, err := t.Spool.Add(t.batch)
+	for _, e := range t.batch[:len(ids)] {
+		delete(t.inBatch, e.File.Path)
+		t.bytes -= int(e.File.Size)
+	}
+	t.batch = slices.Delete(t.batch, 0, len(ids))
+	if spool.MustReopen(err) {
 		return err
-	})
-	clear(t.inBatch)
-	t.batch, t.bytes = nil, 0
-	return err
+	}
+	t.showSpoolAlarm(err)
+	t.full = err != nil
+	if t.full {
+		t.retryAt = time.Now().Add(retrySpool)
+	} else if t.passedOver {
+		t.passedOver = false
+		t.hints.lose()
+	}
+	return nil
+}
+
+func warningsFirst(a, b spool.Entry) int {
+	switch {
+	case a.Urgent() == b.Urgent():
+		return 0
+	case a.Urgent():
+		return -1
+	}
+	return 1
 }

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fsnotify/fsnotify"
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
@@ -51,51 +50,36 @@ type Watcher struct {
 	Alarms *alarm.Set
 	Log    zerolog.Logger
 
-	notify *fsnotify.Watcher
-	hints  hints
-	found  chan sighting
-	state  state
+	notifier *notifier
+	hints    hints
+	found    chan sighting
+	state    state
 }
 
 // A sighting asks the taker to look at a path.
 type sighting struct {
 	path    string
-	renamed bool
+	events  events
 	backlog bool
 }
 
 // Run watches until ctx ends or the spool must be reopened. It calls ready once a new file would be noticed.
 func (w *Watcher) Run(ctx context.Context, ready func()) (err error) {
-	if w.notify, err = fsnotify.NewWatcher(); err != nil {
+	w.hints.init()
+	// The events of the agent's own renames are of no use.
+	w.notifier, err = newNotifier(&w.hints, func(path string) bool { return isRemoving(path) || w.ignored(path) })
+	if err != nil {
 		return fmt.Errorf("watch for file events: %w", err)
 	}
-	defer func() { _ = w.notify.Close() }()
-	w.hints.init()
+	defer w.notifier.close()
 	w.found = make(chan sighting, batchFiles)
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { w.listen(ctx); return nil })
-	group.Go(func() error { return (&taker{Watcher: w, pending: map[string]*candidate{}}).run(ctx) })
+	group.Go(func() error { return (&taker{Watcher: w}).run(ctx) })
 	group.Go(func() error { return (&scanner{Watcher: w, dirs: map[string]*dir{}}).run(ctx, ready) })
 	if err = group.Wait(); errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err
-}
-
-func (w *Watcher) listen(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.notify.Errors: // most often an overflow
-			w.hints.lose()
-		case e := <-w.notify.Events:
-			if e.Has(fsnotify.Create) || e.Has(fsnotify.Write) {
-				// fsnotify keeps a renamed file's old name in a private field, which only a comparison shows.
-				w.hints.add(sighting{path: e.Name, renamed: e != fsnotify.Event{Name: e.Name, Op: e.Op}})
-			}
-		}
-	}
 }
 
 // Ignored reports whether a name is that of a temporary file or of clutter, or matches one of patterns.
@@ -118,23 +102,37 @@ func Ignored(name string, patterns []string) bool {
 }
 
 func (w *Watcher) ignored(path string) bool {
-	return Ignored(filepath.Base(path), w.Ignore) || slices.Contains(w.Skip, path)
+	return Ignored(sentName(path), w.Ignore) || slices.Contains(w.Skip, path)
 }
 
-// persist repeats a write to the spool until it succeeds, with an alarm meanwhile: a full spool or disk stops the
-// taking of files and loses none.
+// retrySpool is the wait after a write that the spool had no room for.
+const retrySpool = 250 * time.Millisecond
+
+// showSpoolAlarm shows the outcome of a write to the spool. A full spool or disk stops the taking of files, and
+// loses none.
+func (w *Watcher) showSpoolAlarm(err error) {
+	if err == nil {
+		w.Alarms.Clear("spool", "")
+		return
+	}
+	w.Alarms.Raise("spool", "", "no files are being taken, and they stay where they are: "+err.Error())
+}
+
+// persist repeats a write to the spool until it succeeds.
 func (w *Watcher) persist(ctx context.Context, write func() error) error {
 	for {
 		err := write()
-		if err == nil || spool.MustReopen(err) {
-			w.Alarms.Clear("spool", "")
+		if spool.MustReopen(err) {
 			return err
 		}
-		w.Alarms.Raise("spool", "", "no files are being taken, and they stay where they are: "+err.Error())
+		w.showSpoolAlarm(err)
+		if err == nil {
+			return nil
+		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(250 * time.Millisecond):
+		case <-time.After(retrySpool):
 		}
 	}
 }
