@@ -147,7 +147,7 @@ func TestFilesAreTidiedOnlyAfterTheirConfirm(t *testing.T) {
 			labtest.Must(t, err)
 			r.link.Restore()
 			r.arrive(f)
-			labtest.Eventually(t, "the file to go", func() bool { _, err := os.Stat(r.path(f)); return err != nil })
+			r.awaitGone(f)
 			if _, err := os.Stat(r.path(f.in("sent"))); (err == nil) != (option == "--move-to") {
 				t.Errorf("the moved file: %v", err)
 			}

@@ -65,7 +65,8 @@ func TestUnderWine(t *testing.T) {
 
 	r.dir = filepath.Join(drive, "ISOS 数据")
 	labtest.Must(t, os.Mkdir(r.dir, 0o700))
-	client("init", "--broker", r.broker, "--sender", "58847", "--centre", "BEFZ", "--watch", `C:\ISOS 数据`)
+	client("init", "--broker", r.broker, "--sender", "58847", "--centre", "BEFZ", "--watch", `C:\ISOS 数据`,
+		"--scan", "1h") // Events alone must find the files.
 	t.Log(client("check"))
 	client("service", "install")
 	client("service", "install") // as an upgrade does
@@ -76,6 +77,10 @@ func TestUnderWine(t *testing.T) {
 		r.write(hourly(i).in("202603"))
 		r.arrive(hourly(i))
 	}
+	r.write(hourly(5).in("2026/03"))
+	r.arrive(hourly(5))
+	run("wine", "cmd", "/c", "ren", `C:\ISOS 数据\2026`, "archive")
+	r.arrive(hourly(5))
 	client("resend", hourly(0).name)
 	r.arrive(hourly(0))
 	t.Log(client("status"))
