@@ -44,12 +44,14 @@ func Ended(c *catalog.Catalog, name string, body []byte) (bool, error) {
 	if startsGRIB(content) || bytes.HasPrefix(body, []byte("GRIB")) {
 		return endedGRIB(body, content)
 	}
-	if !isFramed(body) && isXML(extension, h, content) {
+	if (!isFramed(body) || lacksETX(body)) && isXML(extension, h, content) {
 		err := checkXML(content)
-		if err == nil || errors.Is(err, io.ErrUnexpectedEOF) {
-			return err == nil, err
+		if errors.Is(err, io.ErrUnexpectedEOF) {
+			return false, err
 		}
-		return endsInNNNN(body), nil // waiting would not mend XML that is malformed
+		if !isFramed(body) {
+			return err == nil || endsInNNNN(body), nil // waiting would not mend XML that is malformed
+		}
 	}
 	if !isFramed(body) && awaitsBUFR(extension, h, body, content) {
 		return false, errors.New("its BUFR message has not begun")
