@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/urfave/cli/v2"
@@ -37,7 +38,7 @@ func runDeliver(c *cli.Context) error {
 	if c.NArg() > 0 {
 		s.Command = c.Args().Slice()
 	}
-	job, err := s.Job(c.App.Writer, command.Logger(s.Log))
+	job, err := s.Job(os.Stdout, command.Logger(s.Log))
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,9 @@ func Main(app *cli.App) {
 	app.Commands = append(app.Commands, completion(app.Name))
 	app.ExitErrHandler = func(*cli.Context, error) {}
 	briefUsageErrors(app.Commands)
+	// Results may hold a new account's password on purpose, so only those of the command line are hidden there.
+	app.Writer = filter{os.Stdout, argumentPasswords(os.Args).Replace}
+	app.ErrWriter = filter{os.Stderr, hidePasswords}
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
@@ -45,7 +48,7 @@ func Main(app *cli.App) {
 		return
 	}
 	if err.Error() != "" {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", app.Name, err)
+		fmt.Fprintf(app.ErrWriter, "%s: %v\n", app.Name, err)
 	}
 	if exit, ok := errors.AsType[cli.ExitCoder](err); ok {
 		os.Exit(exit.ExitCode())
@@ -75,12 +78,12 @@ func PrintJSON[T any](c *cli.Context, result T) error {
 	return out.Encode(result)
 }
 
-// Printable keeps a sender's text from steering the terminal.
+// Printable keeps a sender's text from steering the terminal, and hides passwords.
 func Printable(text string) string {
 	return strings.Map(func(c rune) rune {
 		if unicode.IsControl(c) {
 			return '?'
 		}
 		return c
-	}, text)
+	}, hidePasswords(text))
 }

@@ -13,7 +13,7 @@ import (
 // "", in that file too, which is rotated at 10 MB with five old ones kept.
 func Logger(file string) zerolog.Logger {
 	lines := func(w io.Writer) io.Writer {
-		return zerolog.ConsoleWriter{Out: w, NoColor: true, TimeFormat: time.RFC3339}
+		return zerolog.ConsoleWriter{Out: filter{w, hidePasswords}, NoColor: true, TimeFormat: time.RFC3339}
 	}
 	writers := []io.Writer{lines(os.Stderr)}
 	if file != "" {

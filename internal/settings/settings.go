@@ -9,6 +9,7 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -62,7 +63,7 @@ func Override[S any](c *cli.Context, into *S) error {
 			}
 		}
 	}
-	return nil
+	return checkControls(reflect.ValueOf(into).Elem(), "")
 }
 
 // ReadFile reads a settings file, and refuses keys that into does not have.
@@ -88,7 +89,7 @@ func ReadFile[S any](path string, into *S) error {
 		return fmt.Errorf("%s, line %d: %s%s", path, line, strings.TrimPrefix(bad.Error(), "toml: "), remedy(bad))
 	}
 	if err == nil {
-		err = checkUnits(reflect.ValueOf(into).Elem())
+		err = cmp.Or(checkUnits(reflect.ValueOf(into).Elem()), checkControls(reflect.ValueOf(into).Elem(), ""))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -123,7 +124,7 @@ func remedy(err *toml.DecodeError) string {
 	case strings.Contains(err.Error(), "UTF-8"):
 		return "; save the file as UTF-8"
 	case strings.Contains(err.Error(), "escape"):
-		return `; write a Windows path in single quotes, as in 'D:\ISOS'`
+		return "; " + quotePaths
 	}
 	return ""
 }

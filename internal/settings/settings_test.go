@@ -13,10 +13,12 @@ import (
 )
 
 type example struct {
-	Broker URLs     `toml:"broker"`
-	Centre string   `toml:"centre"`
-	Watch  []string `toml:"watch"`
-	Spool  struct {
+	Broker  URLs        `toml:"broker"`
+	Centre  string      `toml:"centre"`
+	Watch   []string    `toml:"watch"`
+	Command CommandLine `toml:"command"`
+	TLS     TLS         `toml:"tls"`
+	Spool   struct {
 		Keep    Duration `toml:"keep"`
 		MaxSize Size     `toml:"max_size"`
 		Count   int      `toml:"count"`
@@ -82,5 +84,30 @@ func TestAddresses(t *testing.T) {
 		if shown := fmt.Sprintf("%v %+v", s, s); strings.Contains(shown, "ret@") {
 			t.Errorf("a password shows: %s", shown)
 		}
+	}
+}
+
+func TestAControlCharacterIsRefusedWithTheRemedy(t *testing.T) {
+	for file, key := range map[string]string{
+		`watch = ['a', "D:\backup"]`: "watch", `centre = "D:\temp"`: "centre", "[tls]\n" + `ca = "D:\new.pem"`: "tls.ca",
+		`command = ["D:\bin.exe"]`: "command",
+	} {
+		_, err := load(t, file)
+		if err == nil || !strings.Contains(err.Error(), key+" holds") || !strings.Contains(err.Error(), "single quotes") {
+			t.Errorf("%s: got %v", file, err)
+		}
+	}
+	if _, err := load(t, "", "--watch", "D:\backup"); err == nil {
+		t.Error("a flag with a control character was taken")
+	}
+	if _, err := load(t, `command = ["sh", "-c", "a\nb"]`+"\n[tls]\n"+`ca = "\n-----BEGIN CERTIFICATE-----\n"`); err != nil {
+		t.Errorf("text of several lines: %v", err)
+	}
+}
+
+func TestAPasswordAmongTheParametersIsHidden(t *testing.T) {
+	u, err := ParseURL("postgres://host/name?password=secret&sslpassword=secret&user=agent")
+	if want := "postgres://host/name?password=xxxxx&sslpassword=xxxxx&user=agent"; err != nil || u.String() != want {
+		t.Errorf("got %v, %v", u, err)
 	}
 }

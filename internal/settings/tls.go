@@ -39,7 +39,7 @@ func (t TLS) Client() (*tls.Config, error) {
 // ReadAuthority reads the certificates to trust from a PEM file, or from PEM text given in place of its name.
 func ReadAuthority(setting string) (*x509.CertPool, error) {
 	pem := []byte(setting)
-	if !strings.HasPrefix(strings.TrimSpace(setting), "-----BEGIN") {
+	if !isPEM(setting) {
 		var err error
 		if pem, err = os.ReadFile(setting); err != nil {
 			return nil, fmt.Errorf("read the certificate authority: %w", err)
@@ -51,3 +51,5 @@ func ReadAuthority(setting string) (*x509.CertPool, error) {
 	}
 	return pool, nil
 }
+
+func isPEM(setting string) bool { return strings.HasPrefix(strings.TrimSpace(setting), "-----BEGIN") }

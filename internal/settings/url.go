@@ -15,11 +15,17 @@ type URL struct{ parsed *url.URL }
 func ParseURL(text string) (URL, error) {
 	u, err := url.Parse(strings.TrimSpace(text))
 	// An "@" after the host means that a "/", "?" or "#" in the password ended the host early.
-	if err != nil || u.Host == "" || strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") {
+	if err != nil || lacksHost(u) || strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") {
 		return URL{}, errors.New("not an address of the form scheme://user:password@host:port; " +
 			"in a password, write / ? # % and space as %2F %3F %23 %25 and %20")
 	}
 	return URL{u}, nil
+}
+
+// lacksHost allows PostgreSQL's postgres:///name, whose host is a parameter or the default socket.
+func lacksHost(u *url.URL) bool {
+	isPostgres := u.Scheme == "postgres" || u.Scheme == "postgresql"
+	return u.Host == "" && (!isPostgres || u.Opaque != "" || u.OmitHost)
 }
 
 // IsZero reports whether the address is unset.
@@ -33,7 +39,7 @@ func (u URL) Reveal() *url.URL {
 	return new(*u.parsed)
 }
 
-func (u URL) String() string { return u.parsed.Redacted() }
+func (u URL) String() string { return HidePasswords(u.parsed.Redacted()) }
 
 // MarshalText returns the address with its password.
 func (u URL) MarshalText() ([]byte, error) { return []byte(u.Reveal().String()), nil }
