@@ -46,7 +46,7 @@ func (c Command) Take(ctx context.Context, reports []*envelope.Report) (int, err
 	for _, name := range envelope.HeaderNames() {
 		cmd.Env = append(cmd.Env, "REPORT_"+strings.ToUpper(name)+"="+r.Get(name))
 	}
-	err := cmd.Run()
+	err := runWithChildren(cmd)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return 1, nil

@@ -5,15 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/rs/zerolog"
 	"go.etcd.io/bbolt"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
 )
@@ -23,6 +18,9 @@ const WorkFolder = ".metrelay"
 
 // A Folder writes each report as a file, which appears whole or not at all.
 type Folder struct {
+	// Latest keeps only the newest report of each code and station at a path.
+	Latest bool
+
 	dir      string
 	template template
 	log      zerolog.Logger
@@ -57,80 +55,50 @@ func (f *Folder) take(reports []*envelope.Report) error {
 		return err
 	}
 	defer root.Close()
-	if err := root.MkdirAll(WorkFolder, 0o755); err != nil {
+	_, err = root.Stat(WorkFolder)
+	inUse := err == nil
+	if err := root.MkdirAll(stagingFolder, 0o755); err != nil {
 		return err
 	}
-	// The index's lock is held for one batch, so that several queues can share a folder.
-	db, err := bbolt.Open(filepath.Join(f.dir, WorkFolder, "index"), 0o644, &bbolt.Options{Timeout: time.Minute})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	// Versions are stored first. After a crash the same reports come again, and each may replace itself.
-	files := map[string]*envelope.Report{}
-	err = db.Update(func(tx *bbolt.Tx) error {
-		x, err := openIndex(tx, root)
+	write := func(db *bbolt.DB) error {
+		c, err := f.prepare(db, root, inUse, reports)
 		if err != nil {
 			return err
 		}
-		if f.swept, err = x.forget(f.swept, 2*len(reports)); err != nil {
-			return err
-		}
-		for _, r := range reports {
-			if err := f.place(x, r, files); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return err
+		return c.apply(root)
 	}
-	return write(root, files)
-}
-
-// place gives a report its path in files, unless a newer one is there.
-func (f *Folder) place(x index, r *envelope.Report, files map[string]*envelope.Report) error {
-	name, v := f.template.path(r), versionOf(r)
-	held, exists, err := x.held(name, r)
-	if err == nil && exists && held.Series != v.Series {
-		ext := path.Ext(name)
-		name = strings.TrimSuffix(name, ext) + "~" + envelope.Digest([]byte(v.Series))[:12] + ext
-		held, exists, err = x.held(name, r)
-	}
-	if err != nil {
-		return err
-	}
-	if exists && v.olderThan(held) {
-		f.log.Info().Msgf("%s holds a newer report than %s, which is passed over", name, r.UUID)
-		return nil
-	}
-	files[name] = r
-	return x.note(name, v)
-}
-
-func write(root *os.Root, files map[string]*envelope.Report) error {
-	var writers errgroup.Group
-	writers.SetLimit(16)
-	folders, count := map[string]bool{}, 0
-	for name, r := range files {
-		for dir := path.Dir(name); !folders[dir]; dir = path.Dir(dir) {
-			folders[dir] = true
-		}
-		count++
-		temporary := path.Join(WorkFolder, strconv.Itoa(count)+".tmp") // Reused, so a crash leaves nothing to clear.
-		writers.Go(func() error {
-			if err := errors.Join(writeSynced(root, temporary, r.Body), root.MkdirAll(path.Dir(name), 0o755)); err != nil {
-				return err
-			}
-			return root.Rename(temporary, name)
-		})
-	}
-	err := writers.Wait()
-	for dir := range folders {
-		if err == nil {
-			err = syncFolder(root, dir)
-		}
+	indexPath := filepath.Join(f.dir, WorkFolder, "index")
+	err = withIndexFile(indexPath, write)
+	if errors.Is(err, errDamaged) {
+		f.log.Warn().Msgf("%s: %v; it is rebuilt, and the files that are here now are all kept", indexPath, err)
+		return withIndexFile(indexPath, write)
 	}
 	return err
+}
+
+// prepare returns once the reports are durable in the staging folder, and their entries and changes in the index.
+func (f *Folder) prepare(db *bbolt.DB, root *os.Root, inUse bool, reports []*envelope.Report) (c changes, err error) {
+	err = db.Update(func(tx *bbolt.Tx) error {
+		x, err := openIndex(tx, inUse)
+		if err != nil {
+			return err
+		}
+		if err := finishLastBatch(root, x); err != nil {
+			return err
+		}
+		if f.swept, err = x.forget(root, f.swept, 2*len(reports)); err != nil {
+			return err
+		}
+		b := newBatch(root, x)
+		for _, r := range reports {
+			if err := f.place(b, r); err != nil {
+				return err
+			}
+		}
+		if c, err = b.stage(); err != nil {
+			return err
+		}
+		return put(x.folder, []byte(changesKey), c)
+	})
+	return c, err
 }

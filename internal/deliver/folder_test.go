@@ -26,8 +26,14 @@ func report(name, station, hour, mark, body string) *envelope.Report {
 // write uses a new Folder each time, as after a restart.
 func write(t *testing.T, dir, template string, reports ...*envelope.Report) {
 	t.Helper()
+	writeAs(t, false, dir, template, reports...)
+}
+
+func writeAs(t *testing.T, latest bool, dir, template string, reports ...*envelope.Report) {
+	t.Helper()
 	folder, err := deliver.NewFolder(dir, template, zerolog.Nop())
 	labtest.Must(t, err)
+	folder.Latest = latest
 	_, err = folder.Take(t.Context(), reports)
 	labtest.Must(t, err)
 }
@@ -46,7 +52,7 @@ func contents(t *testing.T, dir string) map[string]string {
 	return files
 }
 
-func TestAnOlderReportNeverReplacesANewer(t *testing.T) {
+func TestLatestKeepsOnlyTheNewest(t *testing.T) {
 	t.Parallel()
 	dir, template := t.TempDir(), "{yyyy}{MM}{dd}/{IIIII}.bin"
 	for _, step := range []struct {
@@ -58,7 +64,7 @@ func TestAnOlderReportNeverReplacesANewer(t *testing.T) {
 		{[]*envelope.Report{report("a", "1", "09", "", "nine")}, "nine"},
 		{[]*envelope.Report{report("a", "1", "08", "CCC", "CCC")}, "nine"},
 	} {
-		write(t, dir, template, step.batch...)
+		writeAs(t, true, dir, template, step.batch...)
 		if got := contents(t, dir); !maps.Equal(got, map[string]string{"20270102/1.bin": step.want}) {
 			t.Fatalf("got %v, want %s", got, step.want)
 		}

@@ -19,15 +19,16 @@ import (
 
 // Settings are those of metctl deliver. They name one of Folder, Command and To.
 type Settings struct {
-	Broker  settings.URLs `toml:"broker,omitempty" help:"the broker, as amqp://user:password@host:5672/vhost; several addresses with commas between them"`
-	Queue   string        `toml:"queue,omitempty" help:"the queue to take reports from, such as Q.OBS.TO.MICAPS"`
-	Folder  string        `toml:"folder,omitempty" help:"write each report as a file in this folder"`
-	Path    string        `toml:"path,omitempty" help:"a file's path in the folder, from headers and the observation time, as in {TYPE}/{yyyy}{MM}{dd}/{FileName}"`
-	Command []string      `toml:"command,omitempty" help:"run this program, with its arguments, for each report; on the command line, put it after --"`
-	To      Onward        `toml:"to,omitempty"`
-	Rejects string        `toml:"rejects,omitempty" help:"the folder for what is no report or what the command rejects; by default under the folder, else in the user's settings folder"`
-	Log     string        `toml:"log,omitempty" help:"a file to log to, beside standard error"`
-	TLS     settings.TLS  `toml:"tls,omitempty"`
+	Broker  settings.URLs        `toml:"broker,omitempty" help:"the broker, as amqp://user:password@host:5672/vhost; several addresses with commas between them"`
+	Queue   string               `toml:"queue,omitempty" help:"the queue to take reports from, such as Q.OBS.TO.MICAPS"`
+	Folder  string               `toml:"folder,omitempty" help:"write each report as a file in this folder"`
+	Path    string               `toml:"path,omitempty" help:"a file's path in the folder, from headers and the observation time, as in {TYPE}/{yyyy}{MM}{dd}/{FileName}"`
+	Latest  bool                 `toml:"latest,omitempty" help:"keep only the newest report of each code and station at a path; by default older ones stay under marked names"`
+	Command settings.CommandLine `toml:"command,omitempty" help:"run this program, with its arguments, for each report; on the command line, put it after --"`
+	To      Onward               `toml:"to,omitempty"`
+	Rejects string               `toml:"rejects,omitempty" help:"the folder for what is no report or what the command rejects; by default under the folder, else in the user's settings folder"`
+	Log     string               `toml:"log,omitempty" help:"a file to log to, beside standard error"`
+	TLS     settings.TLS         `toml:"tls,omitempty"`
 }
 
 // Onward is the other broker.
@@ -51,6 +52,8 @@ func (s Settings) Validate() error {
 	switch folder, command, onward := s.Folder != "", len(s.Command) > 0, len(s.To.Broker) > 0; {
 	case s.Queue == "":
 		err = errors.New("no queue is set: give --queue, such as --queue Q.OBS.TO.MICAPS")
+	case s.Latest && !folder:
+		err = errors.New("--latest applies to a folder: give --folder DIR, or leave it out")
 	case folder && !command && !onward:
 		_, err = parseTemplate(s.Path)
 	case command && !folder && !onward:
@@ -77,7 +80,12 @@ func (s Settings) Job(output io.Writer, log zerolog.Logger) (j Job, err error) {
 	}
 	switch {
 	case s.Folder != "":
-		j.Target, err = NewFolder(s.Folder, s.Path, log)
+		folder, err := NewFolder(s.Folder, s.Path, log)
+		if err != nil {
+			return j, err
+		}
+		folder.Latest = s.Latest
+		j.Target = folder
 	case len(s.Command) > 0:
 		j.Target = Command{Args: s.Command, Output: output}
 	default:

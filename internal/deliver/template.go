@@ -12,7 +12,7 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 )
 
-// maxSegment leaves room, under the usual 255 bytes, for the mark that tells two senders' files apart.
+// maxSegment leaves room, under the usual 255 bytes, for the mark that tells two reports of one path apart.
 const maxSegment = 230
 
 var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
