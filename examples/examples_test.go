@@ -2,16 +2,77 @@ package examples_test
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 )
 
-func TestExamplesHandleRepeatsAndCorrections(t *testing.T) {
+const stem = "Z_SURF_I_58847_20270102080000_O_AWS_FTM"
+
+type step struct{ name, station, observed, mark, sent, body, want string }
+
+var steps = []step{
+	{stem + ".BIN", "58847", "", "", "20270102080001.000", "A", "store"},
+	{stem + ".BIN", "58847", "", "", "20270102080001.000", "A", "skip"},
+	{stem + ".BIN", "58847", "", "", "2027-01-02 08:00:01", "A", "skip"},
+	{stem + ".BIN", "58847", "", "", "20270102080001", "equal rank", "add"},
+	{stem + ".BIN", "58847", "", "", "20270102080001", "equal rank", "skip"},
+	{stem + ".BIN", "58847", "2027-01-02 08:00:00", "", "2027-01-02 08:00:03", "A", "replace"},
+	{stem + ".BIN", "58847", "", "", "20270102080002.000", "B", "skip"},
+	{stem + "-CCB.BIN", "58847", "", "CCB", "20270102080002.000", "CCB", "replace"},
+	{stem + "-CCA.BIN", "58847", "", "CCA", "20270102080004.000", "CCA", "skip"},
+	{stem + "-ccc.BIN", "58847", "", "", "20270102080000.000", "CCC", "replace"},
+	{stem + ".BIN", "58847", "", "ccd", "20270102080000.000", "CCD", "replace"},
+	{stem + ".BIN", "58847", "", "RRA", "20270102080005.000", "RRA", "store"},
+	{stem + ".BIN", "58847", "", "AAA", "20270102080005.000", "AAA", "store"},
+	{stem + ".XML", "58847", "", "", "20270102080001.000", "A", "store"},
+	{stem + ".BIN", "58846", "", "", "20270102080001.000", "A", "store"},
+	{stem + ".BIN", "58847", "20270102090000", "", "20270102080001.000", "A", "store"},
+	{"wigos_0-1-2-3_20270102T080000.bufr4", "", "", "", "20270102080001.000", "A", "store"},
+	{"wigos_0-1-2-3_20270102T080000.bufr4", "", "", "", "20270102080001.001", "B", "replace"},
+	{"sigmet.txt", "58847", "", "", "20270102080002.000", "A", "store"},
+	{"sigmet.txt", "58847", "", "", "20270102080001.000", "B", "store"},
+	{"sigmet.txt", "58847", "", "", "20270102080002.000", "A", "skip"},
+	{"sigmet.txt", "58847", "", "", "20270102080003.000", "A", "replace"},
+	{"sigmet.txt", "58847", "", "CCA", "20270102080004.000", "A", "store"},
+	{"Z_latest.txt", "58847", "", "", "20270102080002.000", "A", "store"},
+	{"Z_latest.txt", "58847", "", "", "20270102080001.000", "B", "store"},
+	{"\xb8\xa3.txt", "58847", "", "", "20270102080001.000", "A", "store"},
+	{"\xb8\xa4.txt", "58847", "", "", "20270102080001.000", "A", "store"},
+}
+
+func (s step) report() *envelope.Report {
+	return &envelope.Report{Body: []byte(s.body), Header: envelope.Header{
+		Code: "A.0001.0044.R001", Centre: "BEFZ", Sender: "58847", OTime: cmp.Or(s.observed, "20270102080000"),
+		FileName: s.name, Station: s.station, BBB: s.mark, SendTime: s.sent,
+	}}
+}
+
+// byTheRule says what a consumer does with a report, given those that came before it.
+func byTheRule(r *envelope.Report, earlier []*envelope.Report) string {
+	action := "store"
+	for _, other := range earlier {
+		switch order := r.Version().Compare(other.Version()); {
+		case r.Observation() != other.Observation():
+		case order < 0, order == 0 && bytes.Equal(r.Body, other.Body):
+			return "skip"
+		case order == 0:
+			action = "add"
+		case action == "store":
+			action = "replace"
+		}
+	}
+	return action
+}
+
+func TestExamplesFollowTheRuleOfEnvelope(t *testing.T) {
 	t.Parallel()
 	built := filepath.Join(t.TempDir(), "consumer")
 	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", built, "./go").CombinedOutput(); err != nil {
@@ -31,23 +92,16 @@ func TestExamplesHandleRepeatsAndCorrections(t *testing.T) {
 			labtest.Must(t, err)
 			labtest.Must(t, ch.QueueBind("Q", "R.#", "amq.topic", false, nil))
 			lines := start(t, url, args)
-			for _, step := range []struct{ name, station, mark, sent, want string }{
-				{"first", "58847", "", "01", "store first 4"},
-				{"first", "58847", "", "01", "skip first"},
-				{"other", "58846", "", "01", "store other 4"},
-				{"second-correction", "58847", "CCB", "02", "store second-correction 4"},
-				{"overtaken", "58847", "CCA", "03", "skip overtaken"},
-				{"delayed", "58847", "RRX", "04", "skip delayed"},
-				{"many", "", "", "05", "store many 4"},
-				{"more", "", "", "05", "store more 4"},
-			} {
-				r := envelope.Report{Body: []byte("BUFR"), Header: envelope.Header{
-					Code: "A.0001.0044.R001", Centre: "BEFZ", Sender: "58847", OTime: "20270102080000",
-					FileName: step.name, Station: step.station, BBB: step.mark, SendTime: "202701020800" + step.sent + ".000",
-				}}
+			var earlier []*envelope.Report
+			for i, step := range steps {
+				r := step.report()
+				if got := byTheRule(r, earlier); got != step.want {
+					t.Fatalf("step %d, %+v: envelope's rule says %s", i, step, got)
+				}
+				earlier = append(earlier, r)
 				labtest.Must(t, ch.Publish("amq.topic", "R.x", false, false, r.Publishing(envelope.Raw)))
-				if got := labtest.Receive(t, step.want, lines); got != step.want {
-					t.Fatalf("got %q, want %q", got, step.want)
+				if got := labtest.Receive(t, step.want, lines); !strings.HasPrefix(got, step.want+" ") {
+					t.Fatalf("step %d, %+v: got %q", i, step, got)
 				}
 			}
 		})

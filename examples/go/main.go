@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"strings"
+	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -39,18 +39,13 @@ func consume(url, queue string) error {
 	if err != nil {
 		return err
 	}
-	versions := map[[3]string]string{} // In a real consumer, a column of the table that holds the data.
+	held := store{}
 	for d := range deliveries {
 		r, err := envelope.FromDelivery(&d)
 		if err != nil {
 			return err
 		}
-		if key, v := observation(r), version(r); v > versions[key] {
-			versions[key] = v
-			fmt.Println("store", r.FileName, len(r.Body))
-		} else {
-			fmt.Println("skip", r.FileName)
-		}
+		fmt.Println(held.take(r), r.FileName, len(r.Body))
 		if err := d.Ack(false); err != nil { // Only once it is stored.
 			return err
 		}
@@ -58,18 +53,29 @@ func consume(url, queue string) error {
 	return errors.New("the connection was lost")
 }
 
-// observation is what a correction replaces. A file that covers many stations is known by its name.
-func observation(r *envelope.Report) [3]string {
-	if r.Station == "" {
-		return [3]string{r.Code, r.Sender + "/" + r.FileName, r.OTime}
-	}
-	return [3]string{r.Code, r.Station, r.OTime}
+// A store knows what is held of each observation. In a real consumer, these are columns beside the data.
+type store map[string]observation
+
+type observation struct {
+	version envelope.Version
+	digests []string
 }
 
-// version sorts a first issue before CCA, CCA before CCB, and equal marks by when they were sent.
-func version(r *envelope.Report) string {
-	if strings.HasPrefix(r.BBB, "CC") || strings.HasPrefix(r.BBB, "AA") {
-		return r.BBB[2:] + r.SendTime
+// take says what to do with a report: store a new observation, replace all that is held of it, add to that, or skip.
+func (s store) take(r *envelope.Report) string {
+	key, version := r.Observation(), r.Version()
+	held, known := s[key]
+	switch order := version.Compare(held.version); {
+	case !known:
+		s[key] = observation{version, []string{r.SHA256}}
+		return "store"
+	case order > 0:
+		s[key] = observation{version, []string{r.SHA256}}
+		return "replace"
+	case order == 0 && !slices.Contains(held.digests, r.SHA256):
+		s[key] = observation{version, append(held.digests, r.SHA256)}
+		return "add"
+	default:
+		return "skip"
 	}
-	return "-" + r.SendTime
 }

@@ -4,44 +4,83 @@
 
 import com.rabbitmq.client.Channel;
 import com.rabbitmq.client.ConnectionFactory;
+import com.rabbitmq.client.LongString;
+import java.nio.charset.StandardCharsets;
+import java.security.MessageDigest;
 import java.util.HashMap;
+import java.util.HashSet;
+import java.util.HexFormat;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 public class Consumer {
+    static final Pattern STANDARD_NAME = Pattern.compile("(?id)^(Z|WIGOS)_.+_\\d{8}");
+    static final Pattern NAME_CORRECTION = Pattern.compile("(?i)-CC([A-X])(\\.|\\z)");
+    static final Pattern MARK_CORRECTION = Pattern.compile("^CC([A-X])\\z");
+
+    // What is held of one observation. In a real consumer, these are columns beside the data.
+    record Held(String version, Set<String> digests) {}
+
     public static void main(String[] args) throws Exception {
         ConnectionFactory factory = new ConnectionFactory();
         factory.setUri(System.getenv("AMQP_URL"));
         Channel channel = factory.newConnection().createChannel();
         channel.basicQos(100);
-        // In a real consumer, a column of the table that holds the data.
-        Map<List<String>, String> versions = new HashMap<>();
+        MessageDigest sha256 = MessageDigest.getInstance("SHA-256");
+        Map<List<String>, Held> held = new HashMap<>();
         channel.basicConsume(args[0], false, (tag, delivery) -> {
             Map<String, Object> h = delivery.getProperties().getHeaders();
-            if (version(h).compareTo(versions.getOrDefault(observation(h), "")) > 0) {
-                versions.put(observation(h), version(h));
-                System.out.println("store " + text(h, "FileName") + " " + delivery.getBody().length);
-            } else {
-                System.out.println("skip " + text(h, "FileName"));
-            }
+            String digest = HexFormat.of().formatHex(sha256.digest(delivery.getBody()));
+            System.out.println(take(held, h, digest) + " " + h.get("FileName") + " " + delivery.getBody().length);
             channel.basicAck(delivery.getEnvelope().getDeliveryTag(), false); // Only once it is stored.
         }, tag -> System.exit(1));
     }
 
-    // What a correction replaces. A file that covers many stations is known by its name.
-    static List<String> observation(Map<String, Object> h) {
-        String source = h.containsKey("IIIII") ? text(h, "IIIII") : text(h, "Sender") + "/" + text(h, "FileName");
-        return List.of(text(h, "TYPE"), source, text(h, "OTime"));
+    // Says what to do: store a new observation, replace all that is held of it, add to that, or skip.
+    static String take(Map<List<String>, Held> held, Map<String, Object> h, String digest) {
+        List<String> key = observation(h, digest);
+        String version = version(h);
+        Held old = held.get(key);
+        if (old == null || version.compareTo(old.version()) > 0) {
+            held.put(key, new Held(version, new HashSet<>(Set.of(digest))));
+            return old == null ? "store" : "replace";
+        }
+        return version.equals(old.version()) && old.digests().add(digest) ? "add" : "skip";
     }
 
-    // Sorts a first issue before CCA, CCA before CCB, and equal marks by when they were sent.
+    // Equal for two reports only when they are surely versions of one observation.
+    static List<String> observation(Map<String, Object> h, String digest) {
+        String name = text(h, "FileName");
+        String mark = text(h, "BBB").toUpperCase(Locale.ROOT);
+        if (STANDARD_NAME.matcher(name).find()) {
+            name = NAME_CORRECTION.matcher(name).replaceAll("$2");
+            mark = MARK_CORRECTION.matcher(mark).replaceAll("");
+            digest = "";
+        }
+        String source = text(h, "IIIII").isEmpty() ? text(h, "Sender") : text(h, "IIIII");
+        return List.of(text(h, "TYPE"), source, time(h, "OTime"), name, mark, digest);
+    }
+
+    // The higher correction letter wins, then the later SendTime.
     static String version(Map<String, Object> h) {
-        String mark = text(h, "BBB");
-        return (mark.startsWith("CC") || mark.startsWith("AA") ? mark.substring(2) : "-") + text(h, "SendTime");
+        Matcher mark = MARK_CORRECTION.matcher(text(h, "BBB").toUpperCase(Locale.ROOT));
+        Matcher name = NAME_CORRECTION.matcher(text(h, "FileName"));
+        String letter = mark.find() ? mark.group(1) : name.find() ? name.group(1) : "-";
+        return letter.toUpperCase(Locale.ROOT) + time(h, "SendTime");
     }
 
-    // The client gives a header as a LongString, not a String.
+    // Makes both spellings of a time compare as text.
+    static String time(Map<String, Object> h, String name) {
+        return (text(h, name).replaceAll("\\D", "") + "0".repeat(23)).substring(0, 23);
+    }
+
+    // One character for each byte, so that names that are not UTF-8, such as GBK ones, stay distinct.
     static String text(Map<String, Object> h, String name) {
-        return h.getOrDefault(name, "").toString();
+        Object value = h.getOrDefault(name, "");
+        return value instanceof LongString s ? new String(s.getBytes(), StandardCharsets.ISO_8859_1) : value.toString();
     }
 }

@@ -2,31 +2,60 @@
 
     AMQP_URL=amqp://user:password@host:5672/%2F python3 consumer.py Q.OBS.TO.NAME
 """
+import hashlib
 import os
+import re
 import sys
 
 import pika
 
+STANDARD_NAME = re.compile(r"(Z|WIGOS)_.+_\d{8}", re.I | re.A)
+NAME_CORRECTION = re.compile(r"-CC([A-X])(\.|\Z)", re.I | re.A)
+MARK_CORRECTION = re.compile(r"\ACC([A-X])\Z")
 
-def observation(h):
-    """What a correction replaces. A file that covers many stations is known by its name."""
-    return h["TYPE"], h.get("IIIII") or (h["Sender"], h["FileName"]), h.get("OTime")
+
+def text(h, name):
+    """pika gives bytes for a header that is not UTF-8, such as a GBK file name."""
+    value = h.get(name, "")
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
+
+
+def time(h, name):
+    """Makes both spellings of a time compare as text."""
+    return re.sub(r"\D", "", text(h, name)).ljust(23, "0")
+
+
+def observation(h, digest):
+    """Equal for two reports only when they are surely versions of one observation."""
+    name, mark = text(h, "FileName"), text(h, "BBB").upper()
+    if STANDARD_NAME.match(name):
+        name, mark, digest = NAME_CORRECTION.sub(r"\2", name), MARK_CORRECTION.sub("", mark), ""
+    return text(h, "TYPE"), text(h, "IIIII") or text(h, "Sender"), time(h, "OTime"), name, mark, digest
 
 
 def version(h):
-    """Sorts a first issue before CCA, CCA before CCB, and equal marks by when they were sent."""
-    mark = h.get("BBB", "")
-    return mark[2:] if mark[:2] in ("CC", "AA") else "", h["SendTime"]
+    """The higher correction letter wins, then the later SendTime."""
+    found = MARK_CORRECTION.search(text(h, "BBB").upper()) or NAME_CORRECTION.search(text(h, "FileName"))
+    return found[1].upper() if found else "", time(h, "SendTime")
+
+
+def take(held, h, body):
+    """Says what to do: store a new observation, replace all that is held of it, add to that, or skip."""
+    digest = hashlib.sha256(body).hexdigest()
+    key, new = observation(h, digest), version(h)
+    old, digests = held.get(key, (None, None))
+    if old is None or new > old:
+        held[key] = new, {digest}
+        return "store" if old is None else "replace"
+    if new == old and digest not in digests:
+        digests.add(digest)
+        return "add"
+    return "skip"
 
 
 channel = pika.BlockingConnection(pika.URLParameters(os.environ["AMQP_URL"])).channel()
 channel.basic_qos(prefetch_count=100)
-versions = {}  # In a real consumer, a column of the table that holds the data.
+held = {}  # In a real consumer, columns beside the data.
 for method, properties, body in channel.consume(sys.argv[1]):
-    h = properties.headers
-    if version(h) > versions.get(observation(h), ()):
-        versions[observation(h)] = version(h)
-        print("store", h["FileName"], len(body), flush=True)
-    else:
-        print("skip", h["FileName"], flush=True)
+    print(take(held, properties.headers, body), repr(properties.headers["FileName"]), len(body), flush=True)
     channel.basic_ack(method.delivery_tag)  # Only once it is stored.
