@@ -28,7 +28,7 @@ type Report struct {
 	Body []byte
 }
 
-// Properties are the AMQP properties that pass through unchanged.
+// Properties are the sender's AMQP properties. All but Expiration pass through unchanged.
 type Properties struct {
 	ContentType, ContentEncoding, CorrelationID string
 	ReplyTo, Expiration, Type, AppID            string

@@ -121,12 +121,13 @@ func PropertiesOf(d *amqp.Delivery) *Properties {
 	return new(p)
 }
 
-// CopyTo sets the properties of msg. A nil p sets none.
+// CopyTo sets the properties of msg. A nil p sets none. It leaves out Expiration, with which a broker would drop
+// a report that waits in a queue.
 func (p *Properties) CopyTo(msg *amqp.Publishing) {
 	if p == nil {
 		return
 	}
 	msg.ContentType, msg.ContentEncoding, msg.CorrelationId = p.ContentType, p.ContentEncoding, p.CorrelationID
-	msg.ReplyTo, msg.Expiration, msg.Type, msg.AppId = p.ReplyTo, p.Expiration, p.Type, p.AppID
+	msg.ReplyTo, msg.Type, msg.AppId = p.ReplyTo, p.Type, p.AppID
 	msg.Priority, msg.Timestamp = p.Priority, p.Timestamp
 }

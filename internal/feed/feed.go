@@ -9,9 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/answer"
 	"github.com/metrelay/metrelay/internal/journal"
 	"github.com/metrelay/metrelay/internal/match"
@@ -32,14 +29,6 @@ type Feed struct {
 // New returns the feed of a journal. list gives the station list, for filters.
 func New(j journal.Journal, list func() *stations.List) *Feed {
 	return &Feed{journal: j, stations: list, readers: make(chan struct{}, maxReaders)}
-}
-
-// A Report is a report as JSON. Its body is in base64.
-type Report struct {
-	envelope.Header
-	Key   string     `json:"key"`
-	Extra amqp.Table `json:"extra,omitempty"`
-	Body  []byte     `json:"body"`
 }
 
 // serve opens a reading, and answers with any error that comes before use has written.

@@ -139,3 +139,16 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesThatAreNotUTF8StayDistinct(t *testing.T) {
+	f := start(t)
+	cursor := f.pull("").Cursor
+	f.write("\xb8\xa3.txt", "\xb8\xa4.txt", "%B8%A4.txt", "福.txt")
+	var got []string
+	for _, r := range f.pull("wait=30&cursor=" + cursor).Reports {
+		got = append(got, fmt.Sprint(r.FileName, r.Escaped))
+	}
+	if want := []string{"%B8%A3.txt[FileName]", "%B8%A4.txt[FileName]", "%B8%A4.txt[]", "福.txt[]"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

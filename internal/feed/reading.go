@@ -100,7 +100,7 @@ func (r *reading) next(ctx context.Context, show func(Report) (more bool)) (more
 		for r.at.taken < len(reports) {
 			report := reports[r.at.taken]
 			r.at.taken++
-			if r.filter.Matches(report, r.list.Attribute) && !show(Report{report.Header, report.Key, report.Extra, report.Body}) {
+			if r.filter.Matches(report, r.list.Attribute) && !show(reportOf(report)) {
 				return false, nil
 			}
 		}

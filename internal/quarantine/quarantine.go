@@ -46,7 +46,6 @@ func (q Quarantine) RejectReport(r *envelope.Report, reason error) (broker.Messa
 	p := r.Publishing(envelope.Raw)
 	msg, rejection := q.Reject(&amqp.Delivery{RoutingKey: r.Key, Headers: p.Headers, MessageId: p.MessageId, Body: p.Body}, reason)
 	r.Properties.CopyTo(&msg.Publishing)
-	msg.Expiration = ""
 	return msg, rejection
 }
 
@@ -68,7 +67,6 @@ func copyOf(d *amqp.Delivery) amqp.Publishing {
 		}
 	}
 	envelope.PropertiesOf(d).CopyTo(&p)
-	p.Expiration = ""
 	return p
 }
 
