@@ -74,3 +74,52 @@ INSERT INTO hourly VALUES (58847, '2026-03-01 06:00', '福州');`)
 	r.expect(1, says("FAIL  database", "format 2"), "check", "--database", postgres.URL)
 	labtest.Must(t, db.Close(t.Context()))
 }
+
+func TestADatabaseIsReadInItsEncodingAndWithLibpqParameters(t *testing.T) {
+	postgres, err := lab.StartPostgres()
+	labtest.Must(t, err)
+	t.Cleanup(func() { _ = postgres.Stop() })
+	exec := func(url, sql string) {
+		t.Helper()
+		db, err := pgx.Connect(t.Context(), url)
+		labtest.Must(t, err)
+		defer db.Close(t.Context())
+		_, err = db.Exec(t.Context(), sql)
+		labtest.Must(t, err)
+	}
+	r := newRig(t)
+	// SQL_ASCII declares no encoding, so its bytes pass as they are.
+	for encoding, want := range map[string]string{"EUC_CN": "福州", "SQL_ASCII": "\xb8\xa3\xd6\xdd"} {
+		name := strings.ToLower(encoding)
+		url := strings.TrimSuffix(postgres.URL, "postgres") + name
+		exec(postgres.URL, fmt.Sprintf("CREATE DATABASE %s ENCODING '%s' TEMPLATE template0", name, encoding))
+		exec(url, labtest.Run(t, "station-client", "sql")+
+			`INSERT INTO metrelay_outbox (code, name, body) VALUES ('A.0001.0099.R001', E'\xb8\xa3\xd6\xdd', '1')`)
+		agent := r.run("--database", url)
+		if got := r.next(); got.FileName != want {
+			t.Errorf("%s: the name is %q, want %q", encoding, got.FileName, want)
+		}
+		labtest.Must(t, agent.Stop())
+	}
+
+	url := strings.TrimSuffix(postgres.URL, "postgres") + "euc_cn"
+	config, err := pgx.ParseConfig(url)
+	labtest.Must(t, err)
+	login := fmt.Sprintf("port=%d&user=lab&password=%s", config.Port, config.Password)
+	for address, want := range map[string]string{
+		url + "?keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3": "ok    database",
+		url + "?gssencmode=disable&fallback_application_name=agent&client_encoding=GBK":   "ok    database",
+		url + "?sslcompression=0&ssl_min_protocol_version=TLSv1.2":                        "ok    database",
+		"postgres:///euc_cn?host=127.0.0.1&" + login:                                      "ok    database",
+		"postgres://localhost/euc_cn?hostaddr=127.0.0.1&" + login:                         "ok    database",
+		url + "?keepalives_idle=soon":                                                     "keepalives_idle=soon",
+		url + "?gssencmode=require":                                                       "gssencmode=require is not supported",
+		url + "?sslcrl=list.pem":                                                          "sslcrl is not supported",
+		url + "?sslmode=verify-full&sslrootcert=absent.pem":                               "absent.pem",
+	} {
+		result := r.try("check", "--database", address)
+		if said := result.Stdout + result.Stderr; !strings.Contains(said, want) || strings.Contains(said, config.Password) {
+			t.Errorf("%s: want %q and no password, got %s", address, want, said)
+		}
+	}
+}

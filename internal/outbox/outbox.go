@@ -83,9 +83,9 @@ func Check(ctx context.Context, url settings.URL) error {
 }
 
 func connect(ctx context.Context, url settings.URL, notified pgconn.NotificationHandler) (*pgx.Conn, error) {
-	config, err := pgx.ParseConfig(url.Reveal().String())
+	config, err := parseAddress(url)
 	if err != nil {
-		return nil, errors.New("database is not an address such as postgres://user:password@host/name")
+		return nil, err
 	}
 	config.OnNotification = notified
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -104,6 +104,10 @@ func connect(ctx context.Context, url settings.URL, notified pgconn.Notification
 		err = fmt.Errorf("the table is %q, and this version reads %q: upgrade station-client", found, format)
 	default: // Without these rights each row would be sent again and again.
 		_, err = conn.Exec(ctx, `DELETE FROM metrelay_outbox WHERE id IS NULL AND false; UPDATE metrelay_outbox SET refused = NULL WHERE false`)
+	}
+	// SQL_ASCII declares no encoding. Asked for UTF-8, the server would fail the whole query on one GBK name.
+	if err == nil && conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
+		_, err = conn.Exec(ctx, `SET client_encoding = 'SQL_ASCII'`)
 	}
 	if err != nil {
 		return nil, errors.Join(err, conn.Close(ctx))
