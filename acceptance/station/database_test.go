@@ -113,12 +113,13 @@ func TestADatabaseIsReadInItsEncodingAndWithLibpqParameters(t *testing.T) {
 		"postgres:///euc_cn?host=127.0.0.1&" + login:                                      "ok    database",
 		"postgres://localhost/euc_cn?hostaddr=127.0.0.1&" + login:                         "ok    database",
 		url + "?keepalives_idle=soon":                                                     "keepalives_idle=soon",
-		url + "?gssencmode=require":                                                       "gssencmode=require is not supported",
+		url + "?gssencmode=require":                                                       "require is not supported",
 		url + "?sslcrl=list.pem":                                                          "sslcrl is not supported",
 		url + "?sslmode=verify-full&sslrootcert=absent.pem":                               "absent.pem",
 	} {
 		result := r.try("check", "--database", address)
-		if said := result.Stdout + result.Stderr; !strings.Contains(said, want) || strings.Contains(said, config.Password) {
+		said := result.Stdout + result.Stderr
+		if !strings.Contains(said, want) || strings.Contains(said, config.Password) {
 			t.Errorf("%s: want %q and no password, got %s", address, want, said)
 		}
 	}

@@ -32,7 +32,10 @@ type batch struct {
 }
 
 func newBatch(root *os.Root, x index) *batch {
-	return &batch{root: root, index: x, written: map[string]*file{}, removed: map[string]bool{}, folders: map[string]bool{}}
+	return &batch{
+		root: root, index: x,
+		written: map[string]*file{}, removed: map[string]bool{}, folders: map[string]bool{},
+	}
 }
 
 // look returns the file at a path, or nil. One with the bytes of the arriving report is never foreign.

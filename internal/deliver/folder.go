@@ -25,6 +25,7 @@ type Folder struct {
 	template template
 	log      zerolog.Logger
 	swept    []byte // how far the index has been searched for files that are gone
+	checked  bool   // whether the index's pages have been checked, which is done once
 }
 
 // NewFolder checks a path template such as {TYPE}/{yyyy}{MM}{dd}/{FileName}, and that the folder can be written.
@@ -61,6 +62,12 @@ func (f *Folder) take(reports []*envelope.Report) error {
 		return err
 	}
 	write := func(db *bbolt.DB) error {
+		if !f.checked {
+			if err := db.View(checkPages); err != nil {
+				return err
+			}
+			f.checked = true
+		}
 		c, err := f.prepare(db, root, inUse, reports)
 		if err != nil {
 			return err

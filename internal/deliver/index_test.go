@@ -73,6 +73,12 @@ func TestADamagedIndexIsRebuiltAndEveryFileKept(t *testing.T) {
 		"a changed year": func(b []byte) []byte {
 			return bytes.ReplaceAll(b, []byte(`"Observed":"2027`), []byte(`"Observed":"2026`))
 		},
+		"pages of a wrong length": func(b []byte) []byte {
+			for at := 2 * page; at < len(b); at += page {
+				b[at+14] = 0x40 // Bytes 12 to 15 of a page count the pages that continue it.
+			}
+			return b
+		},
 		"a changed format": func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("format 2"), []byte("formax 2")) },
 	}
 	for _, size := range []int{0, 100, page, 2 * page, 3 * page} {
@@ -82,12 +88,12 @@ func TestADamagedIndexIsRebuiltAndEveryFileKept(t *testing.T) {
 		t.Run(what, func(t *testing.T) {
 			t.Parallel()
 			dir := t.TempDir()
-			held := []*envelope.Report{report(standardName, "1", "07", "", "7"), report(standardName, "1", "08", "", "8")}
-			write(t, dir, "{FileName}", held...)
+			seven := report(standardName, "1", "07", "", "7")
+			write(t, dir, "{FileName}", seven, report(standardName, "1", "08", "", "8"))
 			index, err := os.ReadFile(indexPath(dir))
 			labtest.Must(t, err)
 			labtest.Must(t, os.WriteFile(indexPath(dir), damage(index), 0o600))
-			write(t, dir, "{FileName}", report(standardName, "1", "08", "CCA", "CCA"), held[0])
+			write(t, dir, "{FileName}", report(standardName, "1", "08", "CCA", "CCA"), seven)
 			holds(t, dir, standardName, "CCA", "7", "8")
 		})
 	}

@@ -66,3 +66,23 @@ func detectDamage(run func() error) (err error) {
 	}
 	return err
 }
+
+// checkPages finds a page that claims to run past the end of the file. bbolt would run out of memory in freeing it,
+// which no recover can catch.
+func checkPages(tx *bbolt.Tx) error {
+	count := int(tx.Size()) / tx.DB().Info().PageSize
+	for id := 0; id < count; id++ {
+		page, err := tx.Page(id)
+		if err != nil {
+			return err
+		}
+		if page.Type == "free" {
+			continue
+		}
+		if page.OverflowCount < 0 || page.OverflowCount >= count-id {
+			return fmt.Errorf("%w: page %d runs past the end", errDamaged, id)
+		}
+		id += page.OverflowCount
+	}
+	return nil
+}

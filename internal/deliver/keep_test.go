@@ -1,11 +1,17 @@
 package deliver_test
 
 import (
+	"io"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/rs/zerolog"
+
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/deliver"
+	"github.com/metrelay/metrelay/internal/lab/labtest"
 )
 
 const standardName = "Z_SURF_I_1_20270102080000_O_AWS_FTM.BIN"
@@ -42,7 +48,11 @@ func TestEveryReportIsKeptAndTheNewestHasThePlainPath(t *testing.T) {
 		others  []string
 	}{
 		"hours under one name": {
-			[]*envelope.Report{report("a", "1", "07", "", "NIL"), report("a", "1", "08", "", "NIL"), report("a", "1", "09", "", "9")},
+			[]*envelope.Report{
+				report("a", "1", "07", "", "NIL"),
+				report("a", "1", "08", "", "NIL"),
+				report("a", "1", "09", "", "9"),
+			},
 			"9", []string{"NIL", "NIL"},
 		},
 		"bulletins of one time": {
@@ -50,7 +60,11 @@ func TestEveryReportIsKeptAndTheNewestHasThePlainPath(t *testing.T) {
 			"3", []string{"1", "2"},
 		},
 		"a delayed bulletin after a correction": {
-			[]*envelope.Report{at("01", standardName, "", "first"), at("02", standardName, "CCA", "CCA"), at("03", standardName, "RRA", "RRA")},
+			[]*envelope.Report{
+				at("01", standardName, "", "first"),
+				at("02", standardName, "CCA", "CCA"),
+				at("03", standardName, "RRA", "RRA"),
+			},
 			"CCA", []string{"RRA"},
 		},
 		"A, B, A under any name": {
@@ -58,7 +72,11 @@ func TestEveryReportIsKeptAndTheNewestHasThePlainPath(t *testing.T) {
 			"A", []string{"B"},
 		},
 		"A, B, A under a standard name": {
-			[]*envelope.Report{at("01", standardName, "", "A"), at("02", standardName, "", "B"), at("03", standardName, "", "A")},
+			[]*envelope.Report{
+				at("01", standardName, "", "A"),
+				at("02", standardName, "", "B"),
+				at("03", standardName, "", "A"),
+			},
 			"A", nil,
 		},
 	} {
@@ -97,7 +115,26 @@ func TestLatestKeepsOneFileForEachStation(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	for _, hour := range []string{"07", "09", "08"} {
-		writeAs(t, true, dir, "{FileName}", report("a", "1", hour, "", "1 at "+hour), report("a", "2", hour, "CCA", "2 at "+hour))
+		writeAs(t, true, dir, "{FileName}",
+			report("a", "1", hour, "", "1 at "+hour), report("a", "2", hour, "CCA", "2 at "+hour))
 	}
 	holds(t, dir, "a", "2 at 09", "1 at 09")
+}
+
+func TestTheSettingLatestReachesTheFolder(t *testing.T) {
+	t.Parallel()
+	s := deliver.Defaults()
+	labtest.Must(t, s.Broker.UnmarshalText([]byte("amqp://127.0.0.1")))
+	s.Queue, s.Folder, s.Latest = "Q", t.TempDir(), true
+	job, err := s.Job(io.Discard, zerolog.Nop())
+	labtest.Must(t, err)
+	reports := []*envelope.Report{report("a", "1", "08", "", "8"), report("a", "1", "09", "", "9")}
+	_, err = job.Target.Take(t.Context(), reports)
+	labtest.Must(t, err)
+	holds(t, s.Folder, "a", "9")
+
+	s.Folder, s.Command = "", []string{"sh"}
+	if err := s.Validate(); err == nil || !strings.Contains(err.Error(), "--latest applies to a folder") {
+		t.Errorf("with a command: got %v", err)
+	}
 }

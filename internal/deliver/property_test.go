@@ -113,7 +113,9 @@ func TestTheFolderEndsTheSameInAnyOrderWithRepeatsAndCrashes(t *testing.T) {
 		if want := keptBodies(reports); !slices.Equal(slices.Sorted(maps.Values(got)), want) {
 			t.Fatalf("the folder holds %v, and the rule keeps %v", got, want)
 		}
-		atPlainPath := func(r *envelope.Report) bool { return string(r.Body) == got["A.1.1.1.txt"] && isNewest(r, reports) }
+		atPlainPath := func(r *envelope.Report) bool {
+			return string(r.Body) == got["A.1.1.1.txt"] && isNewest(r, reports)
+		}
 		if !slices.ContainsFunc(reports, atPlainPath) {
 			t.Fatalf("the plain path does not hold the newest: %v", got)
 		}

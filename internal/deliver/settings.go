@@ -23,7 +23,7 @@ type Settings struct {
 	Queue   string               `toml:"queue,omitempty" help:"the queue to take reports from, such as Q.OBS.TO.MICAPS"`
 	Folder  string               `toml:"folder,omitempty" help:"write each report as a file in this folder"`
 	Path    string               `toml:"path,omitempty" help:"a file's path in the folder, from headers and the observation time, as in {TYPE}/{yyyy}{MM}{dd}/{FileName}"`
-	Latest  bool                 `toml:"latest,omitempty" help:"keep only the newest report of each code and station at a path; by default older ones stay under marked names"`
+	Latest  bool                 `toml:"latest,omitempty" help:"keep only each code and station's newest report at a path"`
 	Command settings.CommandLine `toml:"command,omitempty" help:"run this program, with its arguments, for each report; on the command line, put it after --"`
 	To      Onward               `toml:"to,omitempty"`
 	Rejects string               `toml:"rejects,omitempty" help:"the folder for what is no report or what the command rejects; by default under the folder, else in the user's settings folder"`

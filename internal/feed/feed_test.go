@@ -148,7 +148,8 @@ func TestNamesThatAreNotUTF8StayDistinct(t *testing.T) {
 	for _, r := range f.pull("wait=30&cursor=" + cursor).Reports {
 		got = append(got, fmt.Sprint(r.FileName, r.Escaped))
 	}
-	if want := []string{"%B8%A3.txt[FileName]", "%B8%A4.txt[FileName]", "%B8%A4.txt[]", "福.txt[]"}; !slices.Equal(got, want) {
+	want := []string{"%B8%A3.txt[FileName]", "%B8%A4.txt[FileName]", "%B8%A4.txt[]", "福.txt[]"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

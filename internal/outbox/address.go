@@ -25,7 +25,9 @@ func parseAddress(url settings.URL) (*pgx.ConnConfig, error) {
 		return nil, fmt.Errorf(text, settings.HidePasswords(err.Error()))
 	}
 	p := parameters(config.RuntimeParams)
-	err = errors.Join(p.applyKeepalives(config), p.applyHostAddress(config), p.applyTLSVersions(config), p.refuseOthers())
+	err = errors.Join(
+		p.applyKeepalives(config), p.applyHostAddress(config), p.applyTLSVersions(config), p.refuseOthers(),
+	)
 	if err != nil {
 		return nil, fmt.Errorf("in the database's address: %w", err)
 	}
@@ -114,7 +116,8 @@ func (p parameters) refuseOthers() error {
 	if mode := p.take("gssencmode"); mode != "" && mode != "disable" && mode != "prefer" {
 		return fmt.Errorf("gssencmode=%s is not supported; encrypt with sslmode", mode)
 	}
-	for _, name := range []string{"sslcrl", "sslcrldir", "requirepeer", "gsslib", "gssdelegation", "load_balance_hosts"} {
+	unsupported := []string{"sslcrl", "sslcrldir", "requirepeer", "gsslib", "gssdelegation", "load_balance_hosts"}
+	for _, name := range unsupported {
 		if _, given := p[name]; given {
 			return fmt.Errorf("%s is not supported; leave it out", name)
 		}

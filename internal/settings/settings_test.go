@@ -93,14 +93,16 @@ func TestAControlCharacterIsRefusedWithTheRemedy(t *testing.T) {
 		`command = ["D:\bin.exe"]`: "command",
 	} {
 		_, err := load(t, file)
-		if err == nil || !strings.Contains(err.Error(), key+" holds") || !strings.Contains(err.Error(), "single quotes") {
+		if err == nil || !strings.Contains(err.Error(), key+" holds") ||
+			!strings.Contains(err.Error(), "single quotes") {
 			t.Errorf("%s: got %v", file, err)
 		}
 	}
 	if _, err := load(t, "", "--watch", "D:\backup"); err == nil {
 		t.Error("a flag with a control character was taken")
 	}
-	if _, err := load(t, `command = ["sh", "-c", "a\nb"]`+"\n[tls]\n"+`ca = "\n-----BEGIN CERTIFICATE-----\n"`); err != nil {
+	file := `command = ["sh", "-c", "a\nb"]` + "\n[tls]\n" + `ca = "\n-----BEGIN CERTIFICATE-----\n"`
+	if _, err := load(t, file); err != nil {
 		t.Errorf("text of several lines: %v", err)
 	}
 }
