@@ -25,7 +25,7 @@ type Folder struct {
 	template template
 	log      zerolog.Logger
 	swept    []byte // how far the index has been searched for files that are gone
-	checked  bool   // whether the index's pages have been checked, which is done once
+	checked  bool   // whether the whole index has been checked, which is done once
 }
 
 // NewFolder checks a path template such as {TYPE}/{yyyy}{MM}{dd}/{FileName}, and that the folder can be written.
@@ -63,7 +63,7 @@ func (f *Folder) take(reports []*envelope.Report) error {
 	}
 	write := func(db *bbolt.DB) error {
 		if !f.checked {
-			if err := db.View(checkPages); err != nil {
+			if err := db.View(checkIndex); err != nil {
 				return err
 			}
 			f.checked = true

@@ -110,10 +110,29 @@ func get[T any](bucket *bbolt.Bucket, key []byte, value *T) (found bool, err err
 	if stored == nil {
 		return false, nil
 	}
-	if len(stored) < crc32.Size || !bytes.Equal(stored[:crc32.Size], checksum(key, stored[crc32.Size:])) {
-		return false, fmt.Errorf("%w: the checksum of %q is wrong", errDamaged, key)
+	if err := checkValue(key, stored); err != nil {
+		return false, err
 	}
 	return true, json.Unmarshal(stored[crc32.Size:], value)
+}
+
+func checkValue(key, stored []byte) error {
+	if len(stored) < crc32.Size || !bytes.Equal(stored[:crc32.Size], checksum(key, stored[crc32.Size:])) {
+		return fmt.Errorf("%w: the checksum of %.200q is wrong", errDamaged, key)
+	}
+	return nil
+}
+
+// checkIndex reads the whole index, so that damage is found before bbolt writes on top of it.
+func checkIndex(tx *bbolt.Tx) error {
+	format, err := formatOf(tx)
+	if err != nil {
+		return err
+	}
+	if err := checkPages(tx); err != nil || format != indexFormat {
+		return err
+	}
+	return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error { return bucket.ForEach(checkValue) })
 }
 
 func checksum(key, text []byte) []byte {
@@ -143,9 +162,6 @@ func (x index) forget(root *os.Root, from []byte, count int) (next []byte, err e
 	var gone [][]byte
 	c := x.files.Cursor()
 	for next, _ = c.Seek(from); next != nil && count > 0; next, _ = c.Next() {
-		if _, err := get(x.files, next, new(entry)); err != nil {
-			return nil, err
-		}
 		if _, err := root.Stat(string(next)); errors.Is(err, fs.ErrNotExist) {
 			gone = append(gone, next)
 		}
