@@ -13,13 +13,16 @@ import (
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 )
 
-// corpus holds real files and names, which are no part of the project. They are sent too when it is there.
+// corpus holds real files and names, which are no part of the project.
 const corpus = "../../../shared/corpus"
 
 func TestFilesReachBothNationalQueuesAsInspected(t *testing.T) {
 	t.Parallel()
+	list, err := os.ReadFile(corpus + "/file-names.txt")
+	if err != nil {
+		labtest.SkipOutsideCI(t, "the corpus is missing: "+err.Error())
+	}
 	tiers, dir := labtest.Lab(t, lab.Options{}), t.TempDir()
-	list, _ := os.ReadFile(corpus + "/file-names.txt")
 	paths, _ := filepath.Glob(corpus + "/files/*/*")
 	for i, name := range append(strings.Fields(string(list)), "Z_SURF_I_58847_20260301060000_O_AWS_FTM-CCA.BIN", "a,b;c=%2C.bin") {
 		paths = append(paths, filepath.Join(dir, name))

@@ -15,13 +15,9 @@ import (
 // needRoot skips a test that mounts or changes accounts, but not in CI.
 func needRoot(t *testing.T) {
 	t.Helper()
-	if os.Geteuid() == 0 {
-		return
+	if os.Geteuid() != 0 {
+		labtest.SkipOutsideCI(t, "this test needs root")
 	}
-	if os.Getenv("CI") != "" {
-		t.Fatal("this test needs root")
-	}
-	t.Skip("this test needs root")
 }
 
 // smallDisk returns a folder that is a file system of its own.

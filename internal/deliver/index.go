@@ -16,6 +16,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/metrelay/metrelay/internal/boltfile"
 	"github.com/metrelay/metrelay/internal/broker"
 )
 
@@ -129,7 +130,7 @@ func checkIndex(tx *bbolt.Tx) error {
 	if err != nil {
 		return err
 	}
-	if err := checkPages(tx); err != nil || format != indexFormat {
+	if err := boltfile.CheckPages(tx); err != nil || format != indexFormat {
 		return err
 	}
 	return tx.ForEach(func(_ []byte, bucket *bbolt.Bucket) error { return bucket.ForEach(checkValue) })

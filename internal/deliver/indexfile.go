@@ -4,12 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
-	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/metrelay/metrelay/internal/boltfile"
 )
 
 // errDamaged means that the index cannot be trusted, and must be started anew.
@@ -28,7 +27,7 @@ func withIndexFile(path string, use func(*bbolt.DB) error) error {
 		opened, err = file.Stat()
 		return file, err
 	}
-	err := detectDamage(func() error {
+	err := boltfile.Guard(errDamaged, func() error {
 		db, err := bbolt.Open(path, 0o644, options)
 		if err != nil {
 			return err
@@ -47,42 +46,4 @@ func withIndexFile(path string, use func(*bbolt.DB) error) error {
 		return fmt.Errorf("%s; stop deliver and delete it: %w", err.Error(), failure)
 	}
 	return err
-}
-
-// detectDamage turns each of bbolt's answers to a damaged file, a panic and a memory fault included, into errDamaged.
-func detectDamage(run func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", errDamaged, cause)
-		}
-	}()
-	err = run()
-	switch {
-	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum),
-		errors.Is(err, bolterrors.ErrVersionMismatch), errors.Is(err, bolterrors.ErrIncompatibleValue),
-		err != nil && strings.HasPrefix(err.Error(), "file size too small"):
-		return fmt.Errorf("%w: %w", errDamaged, err)
-	}
-	return err
-}
-
-// checkPages finds a page that claims to run past the end of the file. bbolt would run out of memory in freeing it,
-// which no recover can catch.
-func checkPages(tx *bbolt.Tx) error {
-	count := int(tx.Size()) / tx.DB().Info().PageSize
-	for id := 0; id < count; id++ {
-		page, err := tx.Page(id)
-		if err != nil {
-			return err
-		}
-		if page.Type == "free" {
-			continue
-		}
-		if page.OverflowCount < 0 || page.OverflowCount >= count-id {
-			return fmt.Errorf("%w: page %d runs past the end", errDamaged, id)
-		}
-		id += page.OverflowCount
-	}
-	return nil
 }

@@ -16,6 +16,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/boltfile"
 )
 
 // A repair has three steps, and a crash between any two only repeats one: a note says that the file is damaged; the
@@ -72,6 +73,10 @@ func setAside(dir string) error {
 		return fmt.Errorf("%w, and cannot be set aside: start station-client again: %w", ErrDamaged, err)
 	}
 	return os.RemoveAll(filepath.Join(dir, repairNote))
+}
+
+func (s *Spool) checkPages() error {
+	return s.explain(guard(func() error { return s.db.View(boltfile.CheckPages) }))
 }
 
 // checkRoots checks the file's two meta pages. With the newer one damaged, bbolt would silently go back to the

@@ -80,7 +80,7 @@ func open(dir string, limit int64) (_ *Spool, err error) {
 	if s.db, err = openFile(s.path(dbFile), false); err != nil {
 		return nil, s.explain(err)
 	}
-	for _, step := range []func() error{s.checkFormat, s.checkRoots, s.salvage, s.count} {
+	for _, step := range []func() error{s.checkPages, s.checkFormat, s.checkRoots, s.salvage, s.count} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}

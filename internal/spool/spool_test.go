@@ -145,7 +145,10 @@ func TestDamage(t *testing.T) {
 	for at := 0; at < len(sound); at += page {
 		overwritten := bytes.Clone(sound)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(overwritten[at : at+page])
-		for how, damaged := range map[string][]byte{"overwritten": overwritten, "cut": sound[:at+100]} {
+		swollen := bytes.Clone(sound)
+		swollen[at+15] |= 0x40 // The page's count of further pages.
+		damages := map[string][]byte{"overwritten": overwritten, "cut": sound[:at+100], "swollen": swollen}
+		for how, damaged := range damages {
 			synctest.Test(t, func(t *testing.T) {
 				dir := t.TempDir()
 				labtest.Must(t, os.WriteFile(filepath.Join(dir, "spool.db"), damaged, 0o600))

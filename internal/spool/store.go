@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime/debug"
-	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/metrelay/metrelay/internal/boltfile"
 )
 
 // ranks are 0 for urgent reports, and the catalog's 1 to 3.
@@ -60,16 +60,7 @@ func (t *tables) isWaiting(id ID) bool {
 
 func (t *tables) item(id ID) (Item, error) { return decode(t.reports.Get(id.key())) }
 
-// guard turns bbolt's answer to a damaged page, a panic or a memory fault, into an error.
-func guard(f func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%w: %v", ErrDamaged, cause)
-		}
-	}()
-	return f()
-}
+func guard(f func() error) error { return boltfile.Guard(ErrDamaged, f) }
 
 func openFile(path string, readOnly bool) (db *bolt.DB, err error) {
 	var file *os.File
@@ -86,10 +77,7 @@ func openFile(path string, readOnly bool) (db *bolt.DB, err error) {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, ErrBusy
 	case errors.Is(err, ErrDamaged):
-		_ = file.Close()
-	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum), errors.Is(err, bolterrors.ErrVersionMismatch),
-		err != nil && strings.HasPrefix(err.Error(), "file size too small"):
-		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+		_ = file.Close() // bbolt leaves it open if Open panics.
 	}
 	return db, err
 }

@@ -1,6 +1,7 @@
 package labtest
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -39,4 +40,13 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// SkipOutsideCI skips a test that this machine cannot run, and fails it in CI.
+func SkipOutsideCI(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
 }
