@@ -17,50 +17,43 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports run one way: programs, then pipelines, then parts, then envelope.
+    # A group imports only those below it; docs/architecture.md shows the layers.
     depguard:
       rules:
         envelope:
           files: ["**/envelope/*.go", "!$test"]
           deny:
-            - {pkg: github.com/metrelay/metrelay/topology, desc: envelope stands on nothing}
-            - {pkg: github.com/metrelay/metrelay/internal, desc: envelope stands on nothing}
+            - {pkg: github.com/metrelay/metrelay/topology, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal, desc: it stands above or beside}
         parts:
-          files:
-            - "**/topology/*.go"
-            - "**/internal/{alarm,answer,broker,bundle,catalog,command,identify,intake,journal,ledger,management}/*.go"
-            - "**/internal/{match,quarantine,record,service,settings,spool,stations,when}/*.go"
-            - "!$test"
+          files: ["**/topology/*.go", "**/internal/{api,report,rabbit,program}/**", "!$test"]
           deny:
-            - {pkg: github.com/metrelay/metrelay/internal/deliver$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/dispatch$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/downlink$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/enrol$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/feed$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/health$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/monitor$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/outbox$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/subscription$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/uplink$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/watch$, desc: a part imports no pipeline}
-            - {pkg: github.com/metrelay/metrelay/internal/web$, desc: a part imports no pipeline}
-        below-assembly:
-          files: ["**/topology/*.go", "**/internal/*/*.go", "!$test"]
+            - {pkg: github.com/metrelay/metrelay/internal/server, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/monitor, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/admin, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/centre, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/agent, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/deliver, desc: it stands above or beside}
+        pipelines:
+          files: ["**/internal/{centre,deliver}/**", "!$test"]
           deny:
-            - {pkg: github.com/metrelay/metrelay/internal/server$, desc: only a program imports it}
-            - {pkg: github.com/metrelay/metrelay/internal/station$, desc: only a program imports it}
-        station:
-          files:
-            - "**/station-client/*.go"
-            - "**/internal/{alarm,broker,catalog,command,identify,outbox,service,settings,spool,station,watch,when}/*.go"
-            - "!$test"
+            - {pkg: github.com/metrelay/metrelay/internal/server, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/monitor, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/admin, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/agent, desc: it stands above or beside}
+        agent:
+          files: ["**/internal/agent/**", "**/station-client/*.go", "!$test"]
           deny:
-            - {pkg: github.com/metrelay/metrelay/topology$, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/journal$, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/ledger$, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/management$, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/server$, desc: the agent links no server code}
-            - {pkg: github.com/metrelay/metrelay/internal/web$, desc: the agent links no server code}
+            - {pkg: github.com/metrelay/metrelay/internal/server, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/monitor, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/admin, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/centre, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/internal/rabbit/management, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/topology, desc: it stands above or beside}
+        services:
+          files: ["**/internal/{monitor,admin}/**", "!$test"]
+          deny:
+            - {pkg: github.com/metrelay/metrelay/internal/server, desc: it stands above or beside}
         product:
           files: ["$all", "!$test", "!**/internal/lab/**", "!**/acceptance/**"]
           deny:

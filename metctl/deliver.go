@@ -8,10 +8,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/deliver"
-	"github.com/metrelay/metrelay/internal/service"
-	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/program/service"
+	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
 func deliverCommand() *cli.Command {

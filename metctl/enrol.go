@@ -11,10 +11,10 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/enrol"
+	"github.com/metrelay/metrelay/internal/admin/enrol"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 	"github.com/metrelay/metrelay/internal/server"
-	"github.com/metrelay/metrelay/internal/stations"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -147,9 +147,9 @@ func wayOf(c *cli.Context, s server.Settings) (enrol.Way, error) {
 }
 
 func accountsOf(c *cli.Context, role topology.Role, centre string) (accounts []topology.Account, err error) {
-	var list *stations.List
+	var list *stationlist.List
 	if path := c.String("list"); path != "" {
-		if list, err = stations.Read(path, c.String("encoding")); err != nil {
+		if list, err = stationlist.Read(path, c.String("encoding")); err != nil {
 			return nil, err
 		}
 	}

@@ -4,7 +4,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func main() {

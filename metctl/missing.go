@@ -8,8 +8,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/monitor"
-	"github.com/metrelay/metrelay/internal/web"
+	"github.com/metrelay/metrelay/internal/monitor/web"
 )
 
 func missingCommand() *cli.Command {
@@ -51,7 +52,7 @@ func printMissing(s *screen, m monitor.Missing) error {
 }
 
 // printGaps puts the name last, as Chinese letters are wider than a column counts them.
-func printGaps(s *screen, gaps []monitor.Gap) {
+func printGaps(s *screen, gaps []api.Gap) {
 	s.row("station", "code", "time", "centre", "cause", "name")
 	for _, g := range gaps {
 		s.row(g.Station, g.Code, g.Time.Format(time.RFC3339), g.Centre, g.Cause, g.Name)

@@ -9,10 +9,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/management"
-	"github.com/metrelay/metrelay/internal/match"
-	"github.com/metrelay/metrelay/internal/stations"
-	"github.com/metrelay/metrelay/internal/subscription"
+	"github.com/metrelay/metrelay/internal/admin/subscription"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
+	"github.com/metrelay/metrelay/internal/report/match"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -76,19 +76,19 @@ func stationsFlag() cli.Flag {
 }
 
 // loadStations returns nil, which is an empty list, if none is given.
-func loadStations(c *cli.Context) (*stations.List, error) {
+func loadStations(c *cli.Context) (*stationlist.List, error) {
 	if path := c.String("stations"); path != "" {
-		return stations.Read(path, "")
+		return stationlist.Read(path, "")
 	}
 	file, err := loadSettings(c)
 	if err != nil || file.Stations == "" {
 		return nil, err
 	}
-	return stations.Read(file.Stations, file.Encoding)
+	return stationlist.Read(file.Stations, file.Encoding)
 }
 
 // stationsFor loads the station list for a filter that metctl itself evaluates, and refuses one that would match nothing without it.
-func stationsFor(c *cli.Context, source string) (*stations.List, error) {
+func stationsFor(c *cli.Context, source string) (*stationlist.List, error) {
 	filter, err := match.Parse(source)
 	if err != nil || !filter.NeedsStationList() {
 		return nil, err
@@ -104,7 +104,7 @@ func stationsFor(c *cli.Context, source string) (*stations.List, error) {
 }
 
 // surveyOf says what a survey had to leave out.
-func surveyOf(c *cli.Context, office subscription.Office, since time.Time, list []subscription.Status, roll *stations.List) (*subscription.Survey, error) {
+func surveyOf(c *cli.Context, office subscription.Office, since time.Time, list []subscription.Status, roll *stationlist.List) (*subscription.Survey, error) {
 	survey, err := office.Survey(c.Context, since, list, roll)
 	if err == nil && survey.Unreadable > 0 {
 		fmt.Fprintf(c.App.ErrWriter, "%d damaged entries of the journal are left out.\n", survey.Unreadable)

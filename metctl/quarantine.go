@@ -12,9 +12,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/centre/quarantine"
 	"github.com/metrelay/metrelay/internal/deliver"
-	"github.com/metrelay/metrelay/internal/quarantine"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func quarantineCommand() *cli.Command {

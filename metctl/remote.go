@@ -13,9 +13,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/settings"
-	"github.com/metrelay/metrelay/internal/web"
+	"github.com/metrelay/metrelay/internal/monitor/web"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
 // remoteSettings name the server that a verb asks.

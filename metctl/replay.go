@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/monitor"
+	"github.com/metrelay/metrelay/internal/api"
 )
 
 func replayCommand() *cli.Command {
@@ -44,7 +44,7 @@ func replay(c *cli.Context) error {
 	words := func(flag string) []string {
 		return strings.Fields(strings.NewReplacer(",", " ", "，", " ").Replace(strings.ToUpper(strings.Join(c.StringSlice(flag), " "))))
 	}
-	request := monitor.Replay{
+	request := api.Replay{
 		By: c.String("by"), Stations: words("station"), Codes: words("code"), Filter: c.String("filter"),
 		Queue: c.String("queue"), Form: envelope.Form(c.String("form")), Upstream: c.Bool("upstream"), DryRun: c.Bool("dry-run"),
 		Resend: c.Bool("resend"),
@@ -57,27 +57,27 @@ func replay(c *cli.Context) error {
 			return err
 		}
 	}
-	var result monitor.Replayed
+	var result api.Replayed
 	if err := r.Post(c.Context, "replay", r.query, request, &result); err != nil {
 		return err
 	}
-	return present(c, result, func(s *screen, result monitor.Replayed) error { return printReplayed(s, result, request.DryRun) })
+	return present(c, result, func(s *screen, result api.Replayed) error { return printReplayed(s, result, request.DryRun) })
 }
 
-func readGaps(path string) ([]monitor.Gap, error) {
+func readGaps(path string) ([]api.Gap, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	gaps, err := monitor.ReadGaps(file)
+	gaps, err := api.ReadGaps(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return gaps, nil
 }
 
-func printReplayed(s *screen, r monitor.Replayed, dryRun bool) error {
+func printReplayed(s *screen, r api.Replayed, dryRun bool) error {
 	if !r.From.IsZero() {
 		s.line("From %s up to %s.", r.From.Format(time.RFC3339), r.To.Format(time.RFC3339))
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/catalog"
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/stations"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/report/catalog"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 )
 
 // shownStations is how many stations the text shows as a sample. JSON has them all.
@@ -15,8 +15,8 @@ const shownStations = 5
 
 // listCheck is how a station list was read.
 type listCheck struct {
-	Sheets   []stations.Sheet    `json:"sheets"`
-	Stations []*stations.Station `json:"stations"`
+	Sheets   []stationlist.Sheet    `json:"sheets"`
+	Stations []*stationlist.Station `json:"stations"`
 }
 
 func stationsCommand() *cli.Command {
@@ -50,7 +50,7 @@ func checkStations(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	list, err := stations.Read(c.Args().First(), c.String("encoding"))
+	list, err := stationlist.Read(c.Args().First(), c.String("encoding"))
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func checkStations(c *cli.Context) error {
 	})
 }
 
-func printSheet(s *screen, sheet stations.Sheet) {
+func printSheet(s *screen, sheet stationlist.Sheet) {
 	if sheet.PassedOver != "" {
 		s.line("sheet %q is passed over: %s", sheet.Name, sheet.PassedOver)
 		s.row()
@@ -86,7 +86,7 @@ func printSheet(s *screen, sheet stations.Sheet) {
 	}
 }
 
-func printStations(s *screen, all []*stations.Station) {
+func printStations(s *screen, all []*stationlist.Station) {
 	shown := all[:min(len(all), shownStations)]
 	s.line("stations: %d, of which %d shown", len(all), len(shown))
 	s.row("station", "centre", "lat", "lon", "name")

@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/stations"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 )
 
 func TestStationsCheck(t *testing.T) {
@@ -44,7 +44,7 @@ func TestStationsCheck(t *testing.T) {
 	if err != nil || json.Unmarshal([]byte(text), &result) != nil || len(result.Stations) != 1 {
 		t.Fatalf("with the server's catalog: %v\n%s", err, text)
 	}
-	want := stations.ColumnReading{Heading: "类型", Meaning: "other", Values: 1}
+	want := stationlist.ColumnReading{Heading: "类型", Meaning: "other", Values: 1}
 	if got := result.Sheets[0].Columns[6]; got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/internal/monitor"
-	"github.com/metrelay/metrelay/internal/web"
+	"github.com/metrelay/metrelay/internal/monitor/web"
 )
 
 func statusCommand() *cli.Command {

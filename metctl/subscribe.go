@@ -8,10 +8,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/settings"
-	"github.com/metrelay/metrelay/internal/subscription"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/admin/subscription"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/program/settings"
+	"github.com/metrelay/metrelay/internal/program/when"
 	"github.com/metrelay/metrelay/topology"
 )
 

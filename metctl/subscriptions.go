@@ -11,9 +11,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/subscription"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/admin/subscription"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/program/when"
 )
 
 func subscriptionsCommand() *cli.Command {

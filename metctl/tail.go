@@ -7,10 +7,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/journal"
-	"github.com/metrelay/metrelay/internal/match"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/program/when"
+	"github.com/metrelay/metrelay/internal/report/match"
 )
 
 func tailCommand() *cli.Command {

@@ -5,11 +5,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/management"
-	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/internal/program/settings"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/internal/server"
-	"github.com/metrelay/metrelay/internal/settings"
 	"github.com/metrelay/metrelay/topology"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/monitor"
 )
 

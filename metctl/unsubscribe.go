@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func unsubscribeCommand() *cli.Command {

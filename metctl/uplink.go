@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/record"
-	"github.com/metrelay/metrelay/internal/uplink"
+	"github.com/metrelay/metrelay/internal/centre/uplink"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
 )
 
 func uplinkCommand() *cli.Command {

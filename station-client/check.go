@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func checkCommand() *cli.Command {
@@ -20,9 +20,9 @@ func checkCommand() *cli.Command {
 	}
 }
 
-func check(c *cli.Context, s station.Settings) (failure error) {
-	var findings []station.Finding
-	station.Check(c.Context, s, func(f station.Finding) {
+func check(c *cli.Context, s agent.Settings) (failure error) {
+	var findings []agent.Finding
+	agent.Check(c.Context, s, func(f agent.Finding) {
 		findings = append(findings, f)
 		line := fmt.Sprintf("ok    %-12s %s", f.Check, f.Detail)
 		if !f.OK {

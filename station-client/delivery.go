@@ -14,9 +14,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/spool"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/agent/spool"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 const exitCodes = `The exit code is 0 when all is confirmed, 1 when something could
@@ -36,17 +36,17 @@ type delivery struct {
 	Failed    int       `json:"failed"`
 	Files     []outcome `json:"files"`
 
-	client *station.Client
+	client *agent.Client
 	ids    []spool.ID
 }
 
 type outcome struct {
 	File  string `json:"file"`
 	State string `json:"state"` // confirmed, kept or failed
-	station.Receipt
+	agent.Receipt
 }
 
-func (d *delivery) note(file string, receipt station.Receipt) {
+func (d *delivery) note(file string, receipt agent.Receipt) {
 	for _, warning := range receipt.Warnings {
 		fmt.Fprintln(os.Stderr, command.Printable(fmt.Sprintf("warning: %s: %s", file, warning)))
 	}
@@ -61,8 +61,8 @@ func (d *delivery) note(file string, receipt station.Receipt) {
 }
 
 // deliver lets spoolAll hand reports to the agent, waits for their confirms, and prints the result.
-func deliver(c *cli.Context, s station.Settings, spoolAll func(*delivery) error) (err error) {
-	d := &delivery{client: station.NewClient(s, command.Logger("").Level(zerolog.ErrorLevel))}
+func deliver(c *cli.Context, s agent.Settings, spoolAll func(*delivery) error) (err error) {
+	d := &delivery{client: agent.NewClient(s, command.Logger("").Level(zerolog.ErrorLevel))}
 	defer func() { err = cmp.Or(err, d.client.Close()) }()
 	if err := spoolAll(d); err != nil {
 		return err
@@ -85,7 +85,7 @@ func deliver(c *cli.Context, s station.Settings, spoolAll func(*delivery) error)
 	return cmp.Or(err, d.verdict(s, stuck))
 }
 
-func (d *delivery) verdict(s station.Settings, stuck error) error {
+func (d *delivery) verdict(s agent.Settings, stuck error) error {
 	message, code := "", 0
 	if errors.Is(stuck, context.Canceled) {
 		stuck = errors.New("stopped waiting")

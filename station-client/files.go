@@ -12,11 +12,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/catalog"
-	"github.com/metrelay/metrelay/internal/identify"
-	"github.com/metrelay/metrelay/internal/station"
-	"github.com/metrelay/metrelay/internal/watch"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/agent/watch"
+	"github.com/metrelay/metrelay/internal/program/when"
+	"github.com/metrelay/metrelay/internal/report/catalog"
+	"github.com/metrelay/metrelay/internal/report/identify"
 )
 
 var markShape = regexp.MustCompile(`^([A-Z]{3})?$`)
@@ -64,7 +64,7 @@ type input struct {
 
 // inputs lists the files that the arguments name. It expands patterns, which Windows leaves to the program. What
 // cannot be listed stays in, to fail when it is read.
-func inputs(c *cli.Context, s station.Settings) (list []input) {
+func inputs(c *cli.Context, s agent.Settings) (list []input) {
 	for _, arg := range c.Args().Slice() {
 		paths, _ := filepath.Glob(arg)
 		if _, err := os.Lstat(arg); err == nil || len(paths) == 0 {
@@ -92,14 +92,14 @@ func inputs(c *cli.Context, s station.Settings) (list []input) {
 	return list
 }
 
-func (in input) read(given identify.Facts) (station.Submission, error) {
+func (in input) read(given identify.Facts) (agent.Submission, error) {
 	path := in.path
 	if target, err := filepath.EvalSymlinks(path); err == nil && !in.inFolder { // a link that is named is meant
 		path = target
 	}
 	file, err := watch.Read(path)
 	file.Name, file.Backlog = filepath.Base(in.path), in.inFolder
-	return station.Submission{File: file, Given: given}, err
+	return agent.Submission{File: file, Given: given}, err
 }
 
 var errNoFiles = errors.New("name at least one file or folder that holds files")

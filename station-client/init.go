@@ -14,8 +14,8 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/width"
 
-	"github.com/metrelay/metrelay/internal/settings"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
 func initCommand() *cli.Command {
@@ -80,7 +80,7 @@ type interview struct {
 }
 
 // complete asks for what s lacks. With no one to answer, s stays as it is, and fails its validation.
-func (i interview) complete(s *station.Settings) error {
+func (i interview) complete(s *agent.Settings) error {
 	terminal := term.IsTerminal(int(os.Stdin.Fd()))
 	asking := terminal || len(s.Broker) == 0
 	if len(s.Broker) == 0 {
@@ -103,7 +103,7 @@ func (i interview) complete(s *station.Settings) error {
 	return nil
 }
 
-func (i interview) askBroker(s *station.Settings, terminal bool) error {
+func (i interview) askBroker(s *agent.Settings, terminal bool) error {
 	address := width.Fold.String(i.ask("Broker's address 省级服务器地址 (host, host:port or amqps://host)"))
 	if address == "" {
 		return nil

@@ -8,10 +8,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/catalog"
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/identify"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/report/catalog"
+	"github.com/metrelay/metrelay/internal/report/identify"
 )
 
 type inspection struct {
@@ -36,7 +36,7 @@ func inspectCommand() *cli.Command {
 	}
 }
 
-func inspect(c *cli.Context, s station.Settings) error {
+func inspect(c *cli.Context, s agent.Settings) error {
 	given, err := givenFacts(c)
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func inspect(c *cli.Context, s station.Settings) error {
 	var failure error
 	for _, in := range inputs(c, s) {
 		result := inspection{File: in.path}
-		var draft station.Draft
+		var draft agent.Draft
 		file, err := in.read(given)
 		if err == nil {
 			draft, err = s.DraftAsIs(codes, file)

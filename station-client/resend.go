@@ -10,8 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/station"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/program/when"
 )
 
 func resendCommand() *cli.Command {
@@ -39,14 +39,14 @@ Examples:
 	}
 }
 
-func resend(c *cli.Context, s station.Settings) error {
+func resend(c *cli.Context, s agent.Settings) error {
 	from, fromErr := span(c, "from")
 	to, toErr := span(c, "to")
 	at, atErr := span(c, "time")
 	if err := errors.Join(fromErr, toErr, atErr); err != nil {
 		return err
 	}
-	q := station.Query{
+	q := agent.Query{
 		Observed: when.Span{Start: cmp.Or(from.Start, at.Start), End: cmp.Or(to.End, at.End)},
 		Codes:    c.StringSlice("code"), Stations: c.StringSlice("station"), Stamp: envelope.FormatStamp(time.Now()),
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/service"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/program/service"
 )
 
 func runCommand() *cli.Command {
@@ -19,8 +19,8 @@ func runCommand() *cli.Command {
    station-client run
    station-client run --broker amqp://58847:password@province.example --centre BEFZ --watch /data/awsnet`,
 		Flags: flags(),
-		Action: withSettings(func(c *cli.Context, s station.Settings) error {
-			return station.Run(c.Context, s, command.Logger(filepath.Join(s.State, program+".log")), service.Ready)
+		Action: withSettings(func(c *cli.Context, s agent.Settings) error {
+			return agent.Run(c.Context, s, command.Logger(filepath.Join(s.State, program+".log")), service.Ready)
 		}),
 	}
 }

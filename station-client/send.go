@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/identify"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/report/identify"
 )
 
 const (
@@ -28,7 +28,7 @@ Example:
 	}
 }
 
-func send(c *cli.Context, s station.Settings) error {
+func send(c *cli.Context, s agent.Settings) error {
 	given, err := givenFacts(c)
 	if err != nil {
 		return err
@@ -54,12 +54,12 @@ func send(c *cli.Context, s station.Settings) error {
 
 // submit spools some of files, and says how many it has dealt with.
 func submit(c *cli.Context, d *delivery, files []input, given identify.Facts) (n int, _ error) {
-	var batch []station.Submission
+	var batch []agent.Submission
 	var paths []string
 	for size := 0; n < min(len(files), submitFiles) && size < submitBytes; n++ {
 		file, err := files[n].read(given)
 		if err != nil {
-			d.note(files[n].path, station.Receipt{Error: err.Error()})
+			d.note(files[n].path, agent.Receipt{Error: err.Error()})
 			continue
 		}
 		batch, paths, size = append(batch, file), append(paths, files[n].path), size+len(file.Body)

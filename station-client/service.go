@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/service"
-	"github.com/metrelay/metrelay/internal/settings"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/program/service"
+	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
 func serviceCommand() *cli.Command {
@@ -20,7 +20,7 @@ func serviceCommand() *cli.Command {
 			if err != nil {
 				return service.Plan{}, err
 			}
-			s := station.Defaults(service.StateDir(program))
+			s := agent.Defaults(service.StateDir(program))
 			if err := settings.ReadFile(path, &s); err != nil {
 				return service.Plan{}, fmt.Errorf(`%w; "station-client init" writes them`, err)
 			}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/service"
-	"github.com/metrelay/metrelay/internal/settings"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/program/service"
+	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
 // home returns the default settings file and state folder: the service's, but for an ordinary Linux user on a
@@ -40,15 +40,15 @@ func configPath(c *cli.Context) string {
 	return path
 }
 
-func defaults() station.Settings {
+func defaults() agent.Settings {
 	_, state := home()
-	return station.Defaults(state)
+	return agent.Defaults(state)
 }
 
 func flags(own ...cli.Flag) []cli.Flag { return append(own, settings.Flags(new(defaults()))...) }
 
 // load reads the settings. Only a file that --config names must exist.
-func load(c *cli.Context) (station.Settings, error) {
+func load(c *cli.Context) (agent.Settings, error) {
 	s := defaults()
 	if path := configPath(c); c.String("config") != "" || exists(path) {
 		if err := settings.ReadFile(path, &s); errors.Is(err, fs.ErrPermission) {
@@ -65,7 +65,7 @@ func load(c *cli.Context) (station.Settings, error) {
 }
 
 // withSettings makes a verb's action.
-func withSettings(action func(*cli.Context, station.Settings) error) cli.ActionFunc {
+func withSettings(action func(*cli.Context, agent.Settings) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if c.Command.ArgsUsage == "" && c.Args().Present() {
 			return fmt.Errorf("%s takes only flags, not %q; put quotes around a path with spaces", c.Command.Name, c.Args().First())

@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/outbox"
+	"github.com/metrelay/metrelay/internal/agent/outbox"
 )
 
 func sqlCommand() *cli.Command {

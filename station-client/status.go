@@ -8,8 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/station"
+	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func statusCommand() *cli.Command {
@@ -23,8 +23,8 @@ Example:
 
    station-client status`,
 		Flags: flags(command.JSONFlag()),
-		Action: withSettings(func(c *cli.Context, s station.Settings) error {
-			status, err := station.ReadStatus(s)
+		Action: withSettings(func(c *cli.Context, s agent.Settings) error {
+			status, err := agent.ReadStatus(s)
 			if err != nil {
 				return err
 			}
@@ -44,7 +44,7 @@ Example:
 	}
 }
 
-func printStatus(w io.Writer, s station.Status) {
+func printStatus(w io.Writer, s agent.Status) {
 	say := func(format string, args ...any) { fmt.Fprintln(w, command.Printable(fmt.Sprintf(format, args...))) }
 	at := func(t time.Time) string { return t.Format("2006-01-02 15:04:05 UTC") + ", " + humanize.Time(t) }
 	switch {

@@ -8,7 +8,7 @@ import (
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
-	"github.com/metrelay/metrelay/internal/management"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
 )
 
 // PlanFor reads a virtual host and compares it with what the topics need.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/topology"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
-	"github.com/metrelay/metrelay/internal/management"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
 )
 
 // A Version is a release of RabbitMQ.

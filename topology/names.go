@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
 // Tier says whose broker a topology is for.

@@ -6,7 +6,7 @@ import (
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
-	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
 )
 
 // This record says that the default subscriptions have been offered, so that one that was removed stays removed.

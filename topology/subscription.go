@@ -3,7 +3,7 @@ package topology
 import (
 	"time"
 
-	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
 // SubscriptionKind is the kind of record that holds a Subscription, under the subscription's name.

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/deliver"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/internal/server"
-	"github.com/metrelay/metrelay/internal/settings"
-	"github.com/metrelay/metrelay/internal/station"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -26,7 +26,7 @@ func TestEverySettingIsInTheManual(t *testing.T) {
 		title    string
 		settings []settings.Setting
 	}{
-		{"station-client", settings.Describe(new(station.Defaults("")))},
+		{"station-client", settings.Describe(new(agent.Defaults("")))},
 		{"Both servers", settings.Describe(&relay.Common)},
 		{"provincial-relay only", settings.Describe(&relay.Provincial)},
 		{"metctl deliver", settings.Describe(new(deliver.Defaults()))},

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 func TestLoginsOverHTTPS(t *testing.T) {

@@ -13,7 +13,8 @@ import (
 	"github.com/xuri/excelize/v2"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/monitor"
@@ -99,7 +100,7 @@ func TestScriptedDay(t *testing.T) {
 				t.Errorf("%s: got %+v\nwant %+v", path, got, want)
 			}
 		}
-		causes := map[monitor.Cause]int{"no-file": 2, "silent": 5, "uplink": 1, "quarantined": 1, "backlog": 2}
+		causes := map[api.Cause]int{"no-file": 2, "silent": 5, "uplink": 1, "quarantined": 1, "backlog": 2}
 		if got := get[monitor.Missing](t, s, "missing?period="+date); !maps.Equal(got.Causes, causes) || len(got.Reports) != 11 || got.StationCount != 6 {
 			t.Errorf("missing: got %+v, want %v", got, causes)
 		}

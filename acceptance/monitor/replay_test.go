@@ -13,7 +13,8 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/monitor"
@@ -40,7 +41,7 @@ func TestReplay(t *testing.T) {
 		}
 		return r
 	}
-	replay := func(s *lab.Server, args ...string) (result monitor.Replayed) {
+	replay := func(s *lab.Server, args ...string) (result api.Replayed) {
 		t.Helper()
 		labtest.Must(t, json.Unmarshal([]byte(metctl(t, s, "replay", append(args, "--json")...)), &result))
 		return result
@@ -51,7 +52,7 @@ func TestReplay(t *testing.T) {
 	labtest.Eventually(t, "the report in the national counts", func() bool { return get[monitor.Missing](t, national, "missing?period="+at).Count == 3 })
 
 	causes := get[monitor.Missing](t, national, "missing?period="+at).Causes
-	if causes[monitor.CauseUnknown] != 3 {
+	if causes[api.CauseUnknown] != 3 {
 		t.Errorf("with no heartbeats, got the causes %v", causes)
 	}
 	request := filepath.Join(t.TempDir(), "request.csv")

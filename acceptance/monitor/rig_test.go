@@ -17,10 +17,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 const hourly = "A.0001.0044.R001"

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/bundle"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/internal/report/bundle"
 )
 
 // underLoad runs each fault while reports flow, waits for the flow to resume after each, and returns the repeats.

@@ -11,10 +11,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/bundle"
+	"github.com/metrelay/metrelay/internal/centre/quarantine"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/quarantine"
+	"github.com/metrelay/metrelay/internal/report/bundle"
 )
 
 func quarantined(t *testing.T, on lab.Access, count int) (items []quarantine.Item) {

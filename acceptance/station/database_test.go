@@ -34,7 +34,7 @@ func TestOutboxRowsBecomeReports(t *testing.T) {
 		return fmt.Sprintf(`INSERT INTO metrelay_outbox (code, name, body) VALUES ('A.0001.0099.R001', '%s', %s);`, name, body)
 	}
 
-	agent := r.run("--database", postgres.URL)
+	process := r.run("--database", postgres.URL)
 	r.awaitProblem("station-client sql")
 	sql := labtest.Run(t, "station-client", "sql")
 	exec(sql + sql + `
@@ -69,7 +69,7 @@ INSERT INTO hourly VALUES (58847, '2026-03-01 06:00', '福州');`)
 	r.arrive(file{"after", []byte("4")})
 	r.nothingElse()
 
-	labtest.Must(t, agent.Stop())
+	labtest.Must(t, process.Stop())
 	exec(`COMMENT ON TABLE metrelay_outbox IS 'metrelay outbox format 2';` + sql)
 	r.expect(1, says("FAIL  database", "format 2"), "check", "--database", postgres.URL)
 	labtest.Must(t, db.Close(t.Context()))
@@ -95,11 +95,11 @@ func TestADatabaseIsReadInItsEncodingAndWithLibpqParameters(t *testing.T) {
 		exec(postgres.URL, fmt.Sprintf("CREATE DATABASE %s ENCODING '%s' TEMPLATE template0", name, encoding))
 		exec(url, labtest.Run(t, "station-client", "sql")+
 			`INSERT INTO metrelay_outbox (code, name, body) VALUES ('A.0001.0099.R001', E'\xb8\xa3\xd6\xdd', '1')`)
-		agent := r.run("--database", url)
+		process := r.run("--database", url)
 		if got := r.next(); got.FileName != want {
 			t.Errorf("%s: the name is %q, want %q", encoding, got.FileName, want)
 		}
-		labtest.Must(t, agent.Stop())
+		labtest.Must(t, process.Stop())
 	}
 
 	url := strings.TrimSuffix(postgres.URL, "postgres") + "euc_cn"

@@ -17,24 +17,24 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/station"
 )
 
 func TestAFileIsSentOnceItMayBeRead(t *testing.T) {
 	r := newRig(t)
-	agent := &lab.Process{Name: "station-client", Path: labtest.Program(t, "station-client"), Args: r.args("run", "--watch", r.dir), Log: filepath.Join(t.TempDir(), "log")}
+	process := &lab.Process{Name: "station-client", Path: labtest.Program(t, "station-client"), Args: r.args("run", "--watch", r.dir), Log: filepath.Join(t.TempDir(), "log")}
 	if os.Geteuid() == 0 { // root would read it anyway
-		agent.Path, agent.Args = "setpriv", append([]string{"--bounding-set=-all", "--inh-caps=-all", agent.Path}, agent.Args...)
+		process.Path, process.Args = "setpriv", append([]string{"--bounding-set=-all", "--inh-caps=-all", process.Path}, process.Args...)
 	}
 	f := hourly(0)
 	labtest.Must(t, os.WriteFile(r.path(f), f.body, 0))
-	labtest.Must(t, agent.Start())
-	t.Cleanup(agent.Kill)
-	r.awaitLog(agent, "ready:")
-	r.awaitStatus("the file to be held", func(s station.Status) bool { return s.Held == 1 })
-	r.awaitStatus("its reason", func(s station.Status) bool { return strings.Contains(s.HeldFiles[0].Reason, "permission denied") })
+	labtest.Must(t, process.Start())
+	t.Cleanup(process.Kill)
+	r.awaitLog(process, "ready:")
+	r.awaitStatus("the file to be held", func(s agent.Status) bool { return s.Held == 1 })
+	r.awaitStatus("its reason", func(s agent.Status) bool { return strings.Contains(s.HeldFiles[0].Reason, "permission denied") })
 	labtest.Must(t, os.Chmod(r.path(f), 0o600))
 	r.arrive(f)
 }
@@ -42,14 +42,14 @@ func TestAFileIsSentOnceItMayBeRead(t *testing.T) {
 // A limit on the size of the agent's files stands in for a full disk.
 func TestAFullDiskStopsTakingAndDropsNothing(t *testing.T) {
 	r := newRig(t)
-	agent := r.run()
+	process := r.run()
 	var room unix.Rlimit
-	labtest.Must(t, unix.Prlimit(agent.PID(), unix.RLIMIT_FSIZE, nil, &room))
-	labtest.Must(t, unix.Prlimit(agent.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 64 << 10, Max: room.Max}, nil))
+	labtest.Must(t, unix.Prlimit(process.PID(), unix.RLIMIT_FSIZE, nil, &room))
+	labtest.Must(t, unix.Prlimit(process.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 64 << 10, Max: room.Max}, nil))
 	files := series(0, 200)
 	r.write(files...)
 	r.awaitProblem("if its disk is full")
-	labtest.Must(t, unix.Prlimit(agent.PID(), unix.RLIMIT_FSIZE, &room, nil))
+	labtest.Must(t, unix.Prlimit(process.PID(), unix.RLIMIT_FSIZE, &room, nil))
 	r.arrive(files...)
 	r.nothingElse()
 }

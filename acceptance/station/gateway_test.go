@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/station"
 )
 
 // startFTP serves the rig's folder with vsftpd, and returns its URL.
@@ -68,7 +68,7 @@ func TestAGatewaySendsUploadsOnlyWhenWhole(t *testing.T) {
 		labtest.Eventually(t, "a part of the upload", func() bool { info, err := os.Stat(r.path(f)); return err == nil && info.Size() > 0 })
 		labtest.Must(t, client.Process.Kill())
 		_ = client.Wait()
-		r.awaitStatus("the broken upload to be held", func(s station.Status) bool { return s.Held == 1 })
+		r.awaitStatus("the broken upload to be held", func(s agent.Status) bool { return s.Held == 1 })
 		r.nothingElse()
 	}
 	text := func(id string) file {

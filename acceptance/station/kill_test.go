@@ -37,7 +37,7 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 	tiers, dir := labtest.Lab(t, lab.Options{}), t.TempDir()
 	checker := sim.NewChecker(lab.CIMISSQueue, lab.MICAPSQueue)
 	checker.Watch(t.Context(), tiers.National.AMQP)
-	agent := labtest.Start(t, "station-client", "run", "--broker", tiers.Province.AMQP,
+	process := labtest.Start(t, "station-client", "run", "--broker", tiers.Province.AMQP,
 		"--sender", "GATEWAY", "--centre", lab.Centre, "--state", t.TempDir(), "--watch", dir)
 
 	stations := sim.Network{Seed: 1, Stations: 100, Start: time.Now().Truncate(time.Hour), Step: time.Minute}
@@ -58,11 +58,11 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 	moments := rand.New(rand.NewPCG(1, 2))
 	for range *kills {
 		time.Sleep(time.Duration(moments.Int64N(int64(400 * time.Millisecond))))
-		if !agent.Running() {
+		if !process.Running() {
 			t.Fatal("the agent ended by itself")
 		}
-		agent.Kill()
-		labtest.Must(t, agent.Start())
+		process.Kill()
+		labtest.Must(t, process.Start())
 	}
 	done()
 	labtest.Must(t, writer.Wait())
@@ -74,7 +74,7 @@ func TestKillsLoseAndRepeatNothing(t *testing.T) {
 	published, err := tiers.Province.Queue("Q.OBS.TO.Server")
 	labtest.Must(t, err)
 	t.Logf("%d kills, %d publishes: %+v", *kills, published.Messages, tally)
-	if tally.Repeated > 0 || strings.Contains(agent.Output(), "damaged") {
+	if tally.Repeated > 0 || strings.Contains(process.Output(), "damaged") {
 		t.Errorf("%d reports came twice, or the spool was damaged", tally.Repeated)
 	}
 }

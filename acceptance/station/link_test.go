@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/station"
 )
 
 func noise(name string, size int) file {
@@ -28,7 +28,7 @@ func TestAfterAnOutageTheNewestLeavesFirst(t *testing.T) {
 	r.awaitProblem("cannot reach")
 	files := series(0, 300)
 	r.write(files...)
-	r.awaitStatus("all to wait", func(s station.Status) bool { return s.Waiting == len(files) && s.LastSent.IsZero() })
+	r.awaitStatus("all to wait", func(s agent.Status) bool { return s.Waiting == len(files) && s.LastSent.IsZero() })
 	r.expect(1, says("not connected", "Waiting:   300"), "status")
 
 	r.link.Reshape(lab.Shape{Rate: 32_000, RTT: 40 * time.Millisecond})
@@ -131,13 +131,13 @@ func TestASlowLinkCarriesAFileInOneGo(t *testing.T) {
 	for _, f := range backlog {
 		r.date(f, time.Now().Add(-time.Hour))
 	}
-	agent := r.run("--heartbeat", "2s")
+	process := r.run("--heartbeat", "2s")
 	large := noise("large.bin", *slowBytes)
 	start := time.Now()
 	labtest.Must(t, os.Rename(r.write(file{"large.tmp", large.body})[0], r.path(large)))
 	lab.Poll(labtest.Patience+time.Duration(*slowBytes/2000)*time.Second, func() bool { return r.link.Sent() >= int64(*slowBytes) })
 	r.arrive(append(backlog, large)...)
-	t.Logf("%d bytes in %s, with %d on the link\n%s", *slowBytes, time.Since(start), r.link.Sent(), agent.Output())
+	t.Logf("%d bytes in %s, with %d on the link\n%s", *slowBytes, time.Since(start), r.link.Sent(), process.Output())
 	if r.link.Sent() > int64(*slowBytes)*13/10+30_000 {
 		t.Error("the agent took the slow link for a broken one, and began again")
 	}

@@ -61,13 +61,13 @@ func TestWithoutTheRightToProbeAFileIsSentWhenClosedAndStays(t *testing.T) {
 	r := newRig(t)
 	needRoot(t)
 	args := r.args("run", "--watch", r.dir, "--scan", "100ms", "--settle", "10ms", "--delete")
-	agent := &lab.Process{
+	process := &lab.Process{
 		Name: "station-client", Path: "setpriv", Log: filepath.Join(t.TempDir(), "log"),
 		Args: append([]string{"--bounding-set=-lease", labtest.Program(t, "station-client")}, args...),
 	}
-	labtest.Must(t, agent.Start())
-	t.Cleanup(agent.Kill)
-	r.awaitLog(agent, "ready:")
+	labtest.Must(t, process.Start())
+	t.Cleanup(process.Kill)
+	r.awaitLog(process, "ready:")
 	f := file{"theirs.csv", []byte("1,2")}
 	open := r.create(file{f.name, nil})
 	labtest.Must(t, open.Chown(12345, 12345))

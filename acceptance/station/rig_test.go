@@ -15,10 +15,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/lab/sim"
-	"github.com/metrelay/metrelay/internal/station"
 )
 
 // A rig is a station's folders, its link, and a bare province that shows all that the agent publishes, repeats too.
@@ -76,17 +76,17 @@ func says(texts ...string) []string { return texts }
 // run starts the agent on the rig's folder, and returns once it is watching.
 func (r *rig) run(more ...string) *lab.Process {
 	r.Helper()
-	agent := labtest.Start(r, "station-client", r.args("run", append([]string{"--watch", r.dir, "--scan", "100ms"}, more...)...)...)
-	r.awaitLog(agent, "ready:")
-	return agent
+	process := labtest.Start(r, "station-client", r.args("run", append([]string{"--watch", r.dir, "--scan", "100ms"}, more...)...)...)
+	r.awaitLog(process, "ready:")
+	return process
 }
 
-func (r *rig) awaitLog(agent *lab.Process, text string) {
+func (r *rig) awaitLog(process *lab.Process, text string) {
 	r.Helper()
-	labtest.Eventually(r, "the log to say "+text, func() bool { return strings.Contains(agent.Output(), text) })
+	labtest.Eventually(r, "the log to say "+text, func() bool { return strings.Contains(process.Output(), text) })
 }
 
-func (r *rig) status() (s station.Status) {
+func (r *rig) status() (s agent.Status) {
 	r.Helper()
 	result := labtest.Try(r, "station-client", "status", "--json", "--state", r.state)
 	if err := json.Unmarshal([]byte(result.Stdout), &s); err != nil {
@@ -95,14 +95,14 @@ func (r *rig) status() (s station.Status) {
 	return s
 }
 
-func (r *rig) awaitStatus(what string, cond func(station.Status) bool) {
+func (r *rig) awaitStatus(what string, cond func(agent.Status) bool) {
 	r.Helper()
 	labtest.Eventually(r, what, func() bool { return cond(r.status()) })
 }
 
 func (r *rig) awaitProblem(text string) {
 	r.Helper()
-	r.awaitStatus("the problem "+text, func(s station.Status) bool { return strings.Contains(strings.Join(s.Problems, "\n"), text) })
+	r.awaitStatus("the problem "+text, func(s agent.Status) bool { return strings.Contains(strings.Join(s.Problems, "\n"), text) })
 }
 
 func (r *rig) next() *envelope.Report {
@@ -139,7 +139,7 @@ func (r *rig) nothingElse() {
 	f := hourly(100_000 + r.nextSentinel)
 	r.write(f)
 	r.arrive(f)
-	r.awaitStatus("an empty spool", func(s station.Status) bool { return s.Waiting == 0 })
+	r.awaitStatus("an empty spool", func(s agent.Status) bool { return s.Waiting == 0 })
 	select {
 	case d := <-r.reports:
 		r.Fatalf("%v arrived too", d.Headers["FileName"])

@@ -90,7 +90,7 @@ func TestAReportWithNoQueueWaitsAndHoldsUpNoOther(t *testing.T) {
 func TestCommandsWorkWhileTheAgentRuns(t *testing.T) {
 	r := newRig(t)
 	r.expect(3, says("not running"), "status")
-	agent := r.run()
+	process := r.run()
 	r.write(series(0, 3)...)
 	first := r.arrive(series(0, 3)...)[hourly(1).name]
 	r.nothingElse()
@@ -108,7 +108,7 @@ func TestCommandsWorkWhileTheAgentRuns(t *testing.T) {
 	if again.Identity() == first.Identity() || again.UUID == first.UUID {
 		t.Errorf("dispatch would drop the resend: %+v", again.Header)
 	}
-	labtest.Must(t, agent.Stop())
+	labtest.Must(t, process.Stop())
 	r.expect(0, says("1 confirmed"), "resend", r.path(hourly(1)))
 	r.arrive(hourly(1))
 	r.expect(1, says("no sent report matches"), "resend", "--time", "2020-01-01")

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/station"
 )
 
 func TestNewFoldersAreWatchedAndClutterIsNot(t *testing.T) {
@@ -41,7 +41,7 @@ func TestAFileLeavesWhenItIsWhole(t *testing.T) {
 	r.run("--settle", "1h")
 	slow := hourly(0)
 	r.write(file{slow.name, slow.body[:100]}, file{"no-end.csv", []byte("1,2")})
-	r.awaitStatus("the file to be held", func(s station.Status) bool {
+	r.awaitStatus("the file to be held", func(s agent.Status) bool {
 		return s.Held == 1 && strings.Contains(s.HeldFiles[0].Reason, "has 100 of its")
 	})
 	r.write(slow)
@@ -68,18 +68,18 @@ func TestAFileWithNoEndLeavesOnceItRests(t *testing.T) {
 
 func TestARestartSendsWhatChangedAndNothingElse(t *testing.T) {
 	r := newRig(t)
-	agent := r.run()
+	process := r.run()
 	r.write(series(0, 3)...)
 	r.arrive(series(0, 3)...)
 	r.write(hourly(0))
 	r.nothingElse()
-	agent.Kill()
+	process.Kill()
 
 	changed := file{hourly(1).name, hourly(7).body}
 	r.write(changed, hourly(2), hourly(3), hourly(4))
 	r.date(hourly(3), time.Now().AddDate(-20, 0, 0)) // as a clock that has jumped would date them
 	r.date(hourly(4), time.Now().AddDate(20, 0, 0))
-	labtest.Must(t, agent.Start())
+	labtest.Must(t, process.Start())
 	r.arrive(changed, hourly(3), hourly(4))
 	r.nothingElse()
 }
@@ -103,13 +103,13 @@ func TestTheFirstStartSendsOnlyRecentFiles(t *testing.T) {
 		r.date(f, time.Now().AddDate(-1, 0, 0))
 	}
 	r.date(recent[0], time.Now().Add(-time.Minute))
-	agent := r.run()
+	process := r.run()
 	if lane := r.arrive(recent...)[recent[0].name].Lane; lane != "backlog" {
 		t.Errorf("a recent file came as %s", lane)
 	}
-	r.awaitLog(agent, "left 3 files")
-	labtest.Must(t, agent.Stop())
-	labtest.Must(t, agent.Start())
+	r.awaitLog(process, "left 3 files")
+	labtest.Must(t, process.Stop())
+	labtest.Must(t, process.Start())
 	r.nothingElse()
 	r.expect(0, says("3 files that were old"), "status")
 	r.expect(0, says("1207 confirmed"), "send", r.dir)
@@ -117,8 +117,8 @@ func TestTheFirstStartSendsOnlyRecentFiles(t *testing.T) {
 
 func TestABurstLosesNoFile(t *testing.T) {
 	r := newRig(t)
-	agent := r.run("--scan", "1h")
-	agent.Freeze()
+	process := r.run("--scan", "1h")
+	process.Freeze()
 	files := series(0, 20)
 	for range 500 { // more events than the kernel queues
 		for _, name := range []string{"a", "b", "c", "d", "e", "f", "g", "h", "i", "j", "k", "l"} {
@@ -126,7 +126,7 @@ func TestABurstLosesNoFile(t *testing.T) {
 		}
 	}
 	r.write(files...)
-	agent.Thaw()
+	process.Thaw()
 	r.arrive(files...)
 }
 
@@ -141,7 +141,7 @@ func TestFilesAreTidiedOnlyAfterTheirConfirm(t *testing.T) {
 			r.link.Cut()
 			r.run(args...)
 			r.write(f)
-			r.awaitStatus("the report to wait", func(s station.Status) bool { return s.Waiting == 1 })
+			r.awaitStatus("the report to wait", func(s agent.Status) bool { return s.Waiting == 1 })
 			time.Sleep(300 * time.Millisecond)
 			_, err := os.Stat(r.path(f))
 			labtest.Must(t, err)

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/station"
 )
 
 func (r *rig) awaitGone(f file) {
@@ -24,7 +24,7 @@ func (r *rig) awaitGone(f file) {
 
 func (r *rig) awaitHeld(reason string) {
 	r.Helper()
-	r.awaitStatus("a file to be held as "+reason, func(s station.Status) bool {
+	r.awaitStatus("a file to be held as "+reason, func(s agent.Status) bool {
 		return s.Held == 1 && strings.Contains(s.HeldFiles[0].Reason, reason)
 	})
 }
@@ -153,15 +153,15 @@ func appendTo(path, text string) error {
 
 func TestAFileReplacedWithTheSameSizeAndDateIsSent(t *testing.T) {
 	r := newRig(t)
-	agent := r.run("--settle", "20ms")
+	process := r.run("--settle", "20ms")
 	long := time.Now().AddDate(0, -1, 0)
 	r.nothingElse()
 	for _, body := range []string{"old", "new"} {
-		labtest.Must(t, agent.Stop())
+		labtest.Must(t, process.Stop())
 		f := file{"same.csv", []byte(body)}
 		r.write(f)
 		r.date(f, long)
-		labtest.Must(t, agent.Start())
+		labtest.Must(t, process.Start())
 		r.arrive(f)
 		r.nothingElse()
 	}
@@ -205,7 +205,7 @@ func TestAWarningIsTakenIntoAFullSpool(t *testing.T) {
 	r.awaitProblem("the spool is full")
 	before := r.status().Waiting
 	r.write(warning)
-	r.awaitStatus("the warning to wait", func(s station.Status) bool { return s.Waiting == before+1 })
+	r.awaitStatus("the warning to wait", func(s agent.Status) bool { return s.Waiting == before+1 })
 	r.link.Restore()
 	r.arrive(append(files, warning)...)
 }
@@ -213,23 +213,23 @@ func TestAWarningIsTakenIntoAFullSpool(t *testing.T) {
 func TestASpoolCutToNothingHasEveryFileTakenAgain(t *testing.T) {
 	r := newRig(t)
 	r.link.Cut()
-	agent := r.run()
+	process := r.run()
 	files := series(0, 3)
 	r.write(files...)
-	r.awaitStatus("all to wait", func(s station.Status) bool { return s.Waiting == len(files) })
-	agent.Kill()
+	r.awaitStatus("all to wait", func(s agent.Status) bool { return s.Waiting == len(files) })
+	process.Kill()
 	for _, f := range files {
 		r.date(f, time.Now().AddDate(0, 0, -3))
 	}
 	labtest.Must(t, os.Truncate(filepath.Join(r.state, "spool.db"), 0))
 	r.link.Restore()
-	labtest.Must(t, agent.Start())
+	labtest.Must(t, process.Start())
 	for name, report := range r.arrive(files...) {
 		if report.Get(envelope.RevisedHeader) == "" {
 			t.Errorf("%s could be dropped as the repeat of an earlier version", name)
 		}
 	}
-	r.awaitLog(agent, "the spool is damaged")
+	r.awaitLog(process, "the spool is damaged")
 }
 
 func TestReportsMadeUnderAMistypedCentreGoUnderTheRightOne(t *testing.T) {

@@ -149,15 +149,15 @@ func (w *fileWriter) run() error {
 	return errors.Join(err, w.standStill(), w.replace(w.text(), true), w.standStill(), w.replace(earlier, true))
 }
 
-func killAtRandom(ctx context.Context, agent *lab.Process, random *rand.Rand) error {
+func killAtRandom(ctx context.Context, process *lab.Process, random *rand.Rand) error {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(time.Duration(random.Int64N(int64(2 * time.Second)))):
 		}
-		agent.Kill()
-		if err := agent.Start(); err != nil {
+		process.Kill()
+		if err := process.Start(); err != nil {
 			return err
 		}
 	}
@@ -175,10 +175,10 @@ func TestRandomWritersAndKillsLoseNothing(t *testing.T) {
 	defer stopKilling()
 	for i, remove := range []string{"--delete=false", "--delete"} {
 		dir := t.TempDir()
-		agent := labtest.Start(t, "station-client", "run", "--broker", tiers.Province.AMQP, "--sender", "GATEWAY",
+		process := labtest.Start(t, "station-client", "run", "--broker", tiers.Province.AMQP, "--sender", "GATEWAY",
 			"--centre", lab.Centre, "--state", t.TempDir(), "--watch", dir,
 			"--settle", writerSettle.String(), "--scan", "20ms", remove)
-		killing.Go(func() error { return killAtRandom(ctx, agent, rand.New(rand.NewPCG(*writerSeed, uint64(i)))) })
+		killing.Go(func() error { return killAtRandom(ctx, process, rand.New(rand.NewPCG(*writerSeed, uint64(i)))) })
 		for range 10 {
 			n := len(writers)
 			name := []string{"Z_SURF_I_588%02d_20260301060000_O_TEST.csv", "plain-%d.csv"}[n%2]

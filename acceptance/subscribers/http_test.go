@@ -7,9 +7,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/metrelay/metrelay/internal/feed"
+	"github.com/metrelay/metrelay/internal/admin/subscription"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/subscription"
+	"github.com/metrelay/metrelay/internal/monitor/feed"
 )
 
 // get reports whether the server answered with a result.

@@ -13,10 +13,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/admin/subscription"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/lab/sim"
-	"github.com/metrelay/metrelay/internal/subscription"
 )
 
 // A site is one tier's virtual host and its server.

@@ -12,7 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 // stopWait is how long the batch in hand may take after a stop, so that a clean stop makes no repeats.

@@ -10,9 +10,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/deliver"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 // queue makes a virtual host whose queue Q takes all that amq.topic gets.

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 // A Forwarder publishes reports to another broker: to Exchange under their own keys, or straight to Queue.

@@ -16,8 +16,8 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/metrelay/metrelay/internal/boltfile"
-	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/program/boltfile"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/metrelay/metrelay/internal/boltfile"
+	"github.com/metrelay/metrelay/internal/program/boltfile"
 )
 
 // errDamaged means that the index cannot be trusted, and must be started anew.

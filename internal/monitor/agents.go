@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
 const (
@@ -65,7 +65,7 @@ func (t *Topic) describe(a *ledger.Agent, now time.Time) *Agent {
 		return nil
 	}
 	return &Agent{
-		Heartbeat: a.Heartbeat, Name: t.Roll.Lookup(a.Sender, "name"), Heard: a.Heard,
+		Heartbeat: a.Heartbeat, Name: t.Stations.Lookup(a.Sender, "name"), Heard: a.Heard,
 		ClockError: a.ClockError.Round(100 * time.Millisecond).Seconds(), Trouble: trouble(a, now),
 	}
 }
@@ -101,7 +101,7 @@ func (t *Topic) Agents(q Query) Agents {
 	var troubled, well []*ledger.Agent
 	for _, a := range t.Ledger.Agents() {
 		switch {
-		case !q.selects(a.Sender, t.Roll.Lookup(a.Sender, "name"), a.Centre):
+		case !q.selects(a.Sender, t.Stations.Lookup(a.Sender, "name"), a.Centre):
 		case trouble(a, now) != "":
 			troubled = append(troubled, a)
 		default:

@@ -8,8 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/alarm"
-	"github.com/metrelay/metrelay/internal/broker"
+	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/program/alarm"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 const (
@@ -59,7 +60,7 @@ func (t *Topic) findAgentTrouble(found map[[2]string]string) {
 func (t *Topic) findMissing(found map[[2]string]string) error {
 	missing, err := t.Missing(recent(time.Now()))
 	if !t.Ledger.National {
-		delete(missing.Causes, CauseUplink)
+		delete(missing.Causes, api.CauseUplink)
 	}
 	var parts []string
 	for _, cause := range slices.Sorted(maps.Keys(missing.Causes)) {

@@ -16,11 +16,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/alarm"
-	"github.com/metrelay/metrelay/internal/catalog"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
+	"github.com/metrelay/metrelay/internal/program/alarm"
+	"github.com/metrelay/metrelay/internal/report/catalog"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -50,11 +52,11 @@ func national(t *testing.T, list string, entries []*journal.Entry) *Topic {
 	labtest.Must(t, err)
 	slices.SortFunc(entries, func(a, b *journal.Entry) int { return a.Time.Compare(b.Time) })
 	labtest.Must(t, j.Write(t.Context(), entries...))
-	topic := &Topic{Names: topology.Topic{Name: "OBS"}.Names(topology.National), Main: true, Roll: &Roll{}, Active: func() bool { return true }}
+	topic := &Topic{Names: topology.Topic{Name: "OBS"}.Names(topology.National), Main: true, Stations: &stationlist.Source{}, Active: func() bool { return true }}
 	if list != "" {
 		path := filepath.Join(t.TempDir(), "list")
 		labtest.Must(t, os.WriteFile(path, []byte(list), 0o600))
-		topic.Roll, err = OpenRoll(path, "", catalog.Builtin(), zerolog.Nop())
+		topic.Stations, err = stationlist.Open(path, "", catalog.Builtin(), zerolog.Nop())
 		labtest.Must(t, err)
 	}
 	topic.Ledger, err = ledger.Open(ledger.Options{Dir: t.TempDir(), Journal: j, Catalog: catalog.Builtin(), National: true, Retention: 72 * time.Hour})
@@ -126,7 +128,7 @@ func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 		}
 		slices.SortFunc(newest, func(a, b time.Time) int { return b.Compare(a) })
 		missing, err := topic.Missing(q)
-		if err != nil || !slices.EqualFunc(missing.Reports, page(newest, q), func(g Gap, at time.Time) bool { return g.Time.Equal(at) }) {
+		if err != nil || !slices.EqualFunc(missing.Reports, page(newest, q), func(g api.Gap, at time.Time) bool { return g.Time.Equal(at) }) {
 			t.Fatalf("%s to %s: got %+v, %v; want %v", q.From, q.To, missing.Reports, err, newest)
 		}
 	}
@@ -172,13 +174,13 @@ func TestListDecidesAndIsReadAgain(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	alarms := alarm.NewSet(zerolog.Nop())
-	go func() { _ = topic.Roll.Watch(t.Context(), alarms) }()
-	labtest.Must(t, os.WriteFile(topic.Roll.path, []byte(list+"58002,nowhere\n"), 0o600))
+	go func() { _ = topic.Stations.Watch(t.Context(), alarms) }()
+	labtest.Must(t, os.WriteFile(topic.Stations.Path, []byte(list+"58002,nowhere\n"), 0o600))
 	labtest.Eventually(t, "an alarm for the mistake", func() bool { return len(alarms.List()) == 1 })
-	if topic.Roll.List().Find("58001") == nil {
+	if topic.Stations.List().Find("58001") == nil {
 		t.Error("the last good list was dropped")
 	}
-	labtest.Must(t, os.WriteFile(topic.Roll.path, []byte(list+"58002,BEFZ\n"), 0o600))
+	labtest.Must(t, os.WriteFile(topic.Stations.Path, []byte(list+"58002,BEFZ\n"), 0o600))
 	labtest.Eventually(t, "the mended list", func() bool { return len(alarms.List()) == 0 && strings.Contains(states(t, topic), "58002:momo") })
 }
 
@@ -203,30 +205,12 @@ func TestALedgerThatIsBehindSaysSo(t *testing.T) {
 	unread, err := ledger.Open(ledger.Options{Dir: t.TempDir(), Catalog: catalog.Builtin(), Retention: time.Hour})
 	labtest.Must(t, err)
 	defer unread.Close()
-	topic = &Topic{Roll: &Roll{}, Ledger: unread}
+	topic = &Topic{Stations: &stationlist.Source{}, Ledger: unread}
 	topic.totals.loaded.Store(true)
 	missing, missingErr := topic.Missing(q)
 	rates, err := topic.Rates(q, "day")
 	if err := errors.Join(missingErr, err); err != nil || missing.Caveat() == "" || rates.Caveat() == "" {
 		t.Errorf("an unread ledger gave %+v and %+v, %v", missing.Coverage, rates.Coverage, err)
-	}
-}
-
-func TestReplayPassesDamageAndHoldsWhatItFiltersOut(t *testing.T) {
-	damaged := arrival("58003", "BEFZ", nationalHourly, hoursAgo(2), 0)
-	damaged.Bundle = damaged.Bundle[:20]
-	topic := national(t, "", append(network(), damaged))
-	s, err := topic.newSelection(Replay{Stations: []string{"58001"}, Wanted: []Gap{
-		{Station: "58001", Code: nationalHourly, Time: hoursAgo(1)}, {Station: "58002", Code: nationalHourly, Time: hoursAgo(1)},
-	}}, "")
-	labtest.Must(t, err)
-	var picked []*envelope.Report
-	_, err = topic.Ledger.Journal.Since(t.Context(), hoursAgo(5), func(e *journal.Entry) error {
-		picked = append(picked, s.pick(e)...)
-		return nil
-	})
-	if err != nil || len(picked) != 1 || !s.found[s.Wanted[1].key()] || s.unreadable != 1 {
-		t.Errorf("picked %d, found %v, passed %d: %v", len(picked), s.found, s.unreadable, err)
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
 // Coverage says whether figures leave out part of the period that was asked for.

@@ -3,7 +3,6 @@ package monitor
 import (
 	"bytes"
 	"cmp"
-
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -15,7 +14,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/program/when"
 )
 
 const (

@@ -8,11 +8,11 @@ import (
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
-	"github.com/metrelay/metrelay/internal/alarm"
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/dispatch"
-	"github.com/metrelay/metrelay/internal/journal"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/program/alarm"
+	"github.com/metrelay/metrelay/internal/program/when"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/topology"
 )
 

@@ -4,15 +4,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/dispatch"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/lab/sim"
-	"github.com/metrelay/metrelay/internal/ledger"
-	"github.com/metrelay/metrelay/internal/management"
-	"github.com/metrelay/metrelay/internal/record"
-	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
+	"github.com/metrelay/metrelay/internal/program/settings"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/topology"
 )
 

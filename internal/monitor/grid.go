@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/answer"
+	"github.com/metrelay/metrelay/internal/program/answer"
 )
 
 // Counts returns the query's counts by "station", "centre", "code" or "hour".

@@ -9,9 +9,10 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/metrelay/metrelay/internal/catalog"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/internal/report/catalog"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 )
 
 func TestWIGOSReportsCountAndRadarsOweNothing(t *testing.T) {
@@ -35,7 +36,7 @@ func TestListIsCheckedAndItsReadingLogged(t *testing.T) {
 	open := func(text string) error {
 		path := filepath.Join(t.TempDir(), "list")
 		labtest.Must(t, os.WriteFile(path, []byte(text), 0o600))
-		_, err := OpenRoll(path, "", catalog.Builtin(), zerolog.New(&log))
+		_, err := stationlist.Open(path, "", catalog.Builtin(), zerolog.New(&log))
 		return err
 	}
 	err := open("station,data\n54511,A.0001.0044.R001\n54512,A.0001.0404.R001\n")

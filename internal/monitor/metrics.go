@@ -3,8 +3,8 @@ package monitor
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/metrelay/metrelay/internal/alarm"
-	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
+	"github.com/metrelay/metrelay/internal/program/alarm"
 )
 
 // Metrics gives Prometheus the topics' figures and the alarms. No label names a station.

@@ -7,86 +7,50 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
-
-// A Cause is the likely reason why a report is missing.
-type Cause string
-
-// The causes, from the national centre back to the station.
-const (
-	CauseUplink      Cause = "uplink"
-	CauseQuarantined Cause = "quarantined"
-	CauseBacklog     Cause = "backlog"
-	CauseAgent       Cause = "agent-problem"
-	CauseSilent      Cause = "silent"
-	CauseNoFile      Cause = "no-file"
-	CauseUnknown     Cause = "unknown"
-)
-
-// Advice says what a cause means, and where to look.
-func (c Cause) Advice() string {
-	return map[Cause]string{
-		CauseUplink:      "uplink down: it has not gone up from the province",
-		CauseQuarantined: "quarantined: see metctl quarantine",
-		CauseBacklog:     "agent has a backlog: it is on its way",
-		CauseAgent:       "agent cannot take the file: see station-client status",
-		CauseSilent:      "agent silent: check the station's PC and line",
-		CauseNoFile:      "no file was written: check the observing software",
-		CauseUnknown:     "not known here: ask the province",
-	}[c]
-}
-
-// A Gap is one missing report.
-type Gap struct {
-	Station string    `json:"station"`
-	Code    string    `json:"code"`
-	Time    time.Time `json:"time"`
-	Centre  string    `json:"centre"`
-	Name    string    `json:"name,omitempty"`
-	Cause   Cause     `json:"cause"`
-}
 
 // A Debtor is a station's latest gap, and how many it has.
 type Debtor struct {
-	Gap
+	api.Gap
 	Missing int `json:"missing"`
 }
 
 // Missing is the reports that are past their deadline and have not arrived. The lists are pages, newest first.
 type Missing struct {
 	Coverage
-	Count        int           `json:"count"`
-	Causes       map[Cause]int `json:"causes"`
-	Reports      []Gap         `json:"reports"`
-	StationCount int           `json:"station_count"`
-	Stations     []Debtor      `json:"stations"`
+	Count        int               `json:"count"`
+	Causes       map[api.Cause]int `json:"causes"`
+	Reports      []api.Gap         `json:"reports"`
+	StationCount int               `json:"station_count"`
+	Stations     []Debtor          `json:"stations"`
 }
 
 type blame struct {
-	cause Cause
+	cause api.Cause
 	times uint64
 }
 
 // blames parts a duty's missing times by cause. heard is the times for which anything came from its centre.
 func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, now time.Time) [4]blame {
 	var idle uint64
-	rest := CauseSilent
+	rest := api.CauseSilent
 	if agent != nil { // An agent that had nothing to send at the deadline had no file.
 		idle = s.upTo(agent.Idle.Add(-s.Deadline).Unix())
 	}
 	switch {
 	case agent == nil && t.Ledger.National:
-		rest = CauseUnknown
+		rest = api.CauseUnknown
 	case agent == nil || silent(agent, now):
 	case agent.Problem != "" || agent.Held > 0 && agent.Waiting == 0:
-		rest = CauseAgent
+		rest = api.CauseAgent
 	case agent.Waiting > 0:
-		rest = CauseBacklog
+		rest = api.CauseBacklog
 	default:
-		rest = CauseNoFile
+		rest = api.CauseNoFile
 	}
-	blames := [...]blame{{CauseQuarantined, o.quarantined}, {CauseUplink, o.local | ^heard}, {CauseNoFile, idle}, {rest, s.all}}
+	blames := [...]blame{{api.CauseQuarantined, o.quarantined}, {api.CauseUplink, o.local | ^heard}, {api.CauseNoFile, idle}, {rest, s.all}}
 	left := o.owed & s.due &^ o.arrived
 	for i := range blames {
 		blames[i].times &= left
@@ -116,7 +80,7 @@ func (t *Topic) heardCentres(r *roster, s *sheet) []uint64 {
 // Missing returns what is missing, and why.
 func (t *Topic) Missing(q Query) (Missing, error) {
 	r, now := t.roster(), time.Now()
-	result := Missing{Coverage: coverage(t.Ledger.State(), q.From), Causes: map[Cause]int{}}
+	result := Missing{Coverage: coverage(t.Ledger.State(), q.From), Causes: map[api.Cause]int{}}
 	debtors := make([]*Debtor, len(r.members))
 	kept := map[*owed]int{}
 	err := t.sheets(r, q, func(s *sheet, duties []*duty) {
@@ -133,7 +97,7 @@ func (t *Topic) Missing(q Query) (Missing, error) {
 				if b.times == 0 {
 					continue
 				}
-				gap := Gap{Station: d.id, Code: s.Code, Time: utc(s.slot(bits.Len64(b.times) - 1)), Centre: d.centre, Name: d.name, Cause: b.cause}
+				gap := api.Gap{Station: d.id, Code: s.Code, Time: utc(s.slot(bits.Len64(b.times) - 1)), Centre: d.centre, Name: d.name, Cause: b.cause}
 				count := bits.OnesCount64(b.times)
 				result.Count, result.Causes[b.cause] = result.Count+count, result.Causes[b.cause]+count
 				if debtors[d.number] == nil {
@@ -165,7 +129,7 @@ func (t *Topic) Missing(q Query) (Missing, error) {
 	return result, err
 }
 
-func newestFirst(a, b Gap) int {
+func newestFirst(a, b api.Gap) int {
 	if order := b.Time.Compare(a.Time); order != 0 {
 		return order
 	}

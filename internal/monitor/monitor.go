@@ -1,5 +1,5 @@
 // Package monitor answers an operator's questions about one topic, from its ledger, its journal and the
-// station list: what is missing and why, how late, where one report went, and may I have it again.
+// station list: what is missing and why, how late, and where one report went.
 package monitor
 
 import (
@@ -14,11 +14,13 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/metrelay/metrelay/internal/alarm"
-	"github.com/metrelay/metrelay/internal/answer"
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/ledger"
-	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/internal/centre/replay"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
+	"github.com/metrelay/metrelay/internal/program/alarm"
+	"github.com/metrelay/metrelay/internal/program/answer"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -28,10 +30,11 @@ type Topic struct {
 	// Centre is the province's own; it is empty in the national tier.
 	Centre string
 	// Main is set for the topic in which listed stations owe their data even before any has come.
-	Main    bool
-	Ledger  *ledger.Ledger
-	Roll    *Roll
-	Records *record.View
+	Main     bool
+	Ledger   *ledger.Ledger
+	Stations *stationlist.Source
+	Replayer *replay.Replayer
+	Records  *record.View
 	// Active reports whether this server holds the topic's lease. A standby answers questions, but raises and stores nothing.
 	Active func() bool
 	Alarms *alarm.Set
@@ -42,7 +45,6 @@ type Topic struct {
 	totals     totals
 	queues     atomic.Pointer[Queues]
 	quarantine quarantineList
-	replaying  sync.Mutex
 }
 
 // Run keeps the daily totals, the queues' figures and the alarms current until ctx ends.

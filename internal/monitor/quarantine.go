@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/answer"
-	"github.com/metrelay/metrelay/internal/quarantine"
+	"github.com/metrelay/metrelay/internal/centre/quarantine"
+	"github.com/metrelay/metrelay/internal/program/answer"
 )
 
 const (

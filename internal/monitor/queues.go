@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/record"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/topology"
 )
 

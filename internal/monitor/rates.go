@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/answer"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/program/answer"
+	"github.com/metrelay/metrelay/internal/program/when"
 )
 
 // Rates returns the totals of the UTC days that the query touches, by "station", "centre", "code", "day" or "month".
@@ -35,7 +35,7 @@ func (t *Topic) Rates(q Query, by string) (Table, error) {
 	}
 	var today Counts
 	reader := dayReader{rowOf: func(station, centre, code string) *Counts {
-		name := t.Roll.Lookup(station, "name")
+		name := t.Stations.Lookup(station, "name")
 		switch {
 		case q.Code != "" && q.Code != code || !q.selects(station, name, centre):
 			return nil

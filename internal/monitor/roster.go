@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/catalog"
-	"github.com/metrelay/metrelay/internal/ledger"
-	"github.com/metrelay/metrelay/internal/stations"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
+	"github.com/metrelay/metrelay/internal/program/when"
+	"github.com/metrelay/metrelay/internal/report/catalog"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 )
 
 // What a listed station owes when its row names no data and none has come from it.
@@ -22,7 +22,7 @@ const (
 
 // A roster is who owes what: the station list joined with what the ledger has heard. It never changes.
 type roster struct {
-	list   *stations.List
+	list   *stationlist.List
 	series map[string][]ledger.Series
 
 	members []*member // by identifier
@@ -37,7 +37,7 @@ type roster struct {
 type member struct {
 	id, name, centre string
 	number           int // its place in the roster's members
-	listed           *stations.Station
+	listed           *stationlist.Station
 	measurable       bool
 }
 
@@ -76,7 +76,7 @@ func (d *duty) owes(slot int64) bool {
 func (t *Topic) roster() *roster {
 	t.rosterMu.Lock()
 	defer t.rosterMu.Unlock()
-	list, series := t.Roll.List(), t.Ledger.Series()
+	list, series := t.Stations.List(), t.Ledger.Series()
 	same := func(a, b []ledger.Series) bool { return &a[0] == &b[0] }
 	if r := t.lastRoster; r == nil || r.list != list || !maps.EqualFunc(r.series, series, same) {
 		t.lastRoster = t.newRoster(list, series)
@@ -84,7 +84,7 @@ func (t *Topic) roster() *roster {
 	return t.lastRoster
 }
 
-func (t *Topic) newRoster(list *stations.List, series map[string][]ledger.Series) *roster {
+func (t *Topic) newRoster(list *stationlist.List, series map[string][]ledger.Series) *roster {
 	r := &roster{list: list, series: series, byID: make(map[string]*member, len(list.All())), codes: map[string]*owed{}}
 	for _, e := range t.Ledger.Catalog.Entries() {
 		if e.Every > 0 {
@@ -188,7 +188,7 @@ func (r *roster) superseded(code string) map[int]bool {
 // addUnheard adds what listed stations owe and have never sent. Unless the list says which stations report
 // inside files of many, such a station is taken to do so if it has no agent and its centre sends the code that way.
 func (t *Topic) addUnheard(r *roster, heard [][]string) {
-	listSays := slices.ContainsFunc(r.list.All(), func(s *stations.Station) bool { return s.Via != "" })
+	listSays := slices.ContainsFunc(r.list.All(), func(s *stationlist.Station) bool { return s.Via != "" })
 	for _, m := range r.members {
 		if m.listed == nil {
 			continue

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
 const (

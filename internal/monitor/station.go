@@ -8,17 +8,18 @@ import (
 	"sync"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/answer"
-	"github.com/metrelay/metrelay/internal/stations"
+	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/program/answer"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 )
 
 // A Station is one station's reports in a period.
 type Station struct {
 	Row
 	// Listed is its part of the station list, if it has one.
-	Listed     *stations.Station `json:"listed,omitempty"`
-	Measurable bool              `json:"measurable"`
-	Agent      *Agent            `json:"agent,omitempty"`
+	Listed     *stationlist.Station `json:"listed,omitempty"`
+	Measurable bool                 `json:"measurable"`
+	Agent      *Agent               `json:"agent,omitempty"`
 	// Observations are newest first.
 	Observations []Observation `json:"observations"`
 }
@@ -31,7 +32,7 @@ type Observation struct {
 	Local     bool      `json:"local"`
 	Corrected bool      `json:"corrected,omitempty"`
 	Repeated  int       `json:"repeated,omitempty"`
-	Cause     Cause     `json:"cause,omitempty"`
+	Cause     api.Cause `json:"cause,omitempty"`
 }
 
 // Station returns the reports of q.Station.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
 const (

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/journal"
-	"github.com/metrelay/metrelay/internal/stations"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/program/when"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 )
 
 const (
@@ -43,7 +43,7 @@ type counted struct {
 // basis is all that a day's counts depend on.
 type basis struct {
 	changes, from int64
-	list          *stations.List
+	list          *stationlist.List
 	reachesBack   bool
 	// minute moves while deadlines of the day are still passing.
 	minute int64
@@ -60,7 +60,7 @@ func (t *Topic) day(start time.Time) (best *day, fresh bool, err error) {
 	if state.Whole {
 		reach = reach.Add(-reachBack * time.Second)
 	}
-	b := basis{changes: t.Ledger.Changes(start), from: min(max(start.Unix(), state.Since.Unix()), end.Unix()), list: t.Roll.List()}
+	b := basis{changes: t.Ledger.Changes(start), from: min(max(start.Unix(), state.Since.Unix()), end.Unix()), list: t.Stations.List()}
 	if state.Since.IsZero() || !end.After(reach) || stored != nil && (stored.from < b.from || state.Rebuilding || !state.Following) {
 		return stored, false, nil
 	}

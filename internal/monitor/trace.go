@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/answer"
-	"github.com/metrelay/metrelay/internal/journal"
-	"github.com/metrelay/metrelay/internal/ledger"
-	"github.com/metrelay/metrelay/internal/when"
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
+	"github.com/metrelay/metrelay/internal/program/answer"
+	"github.com/metrelay/metrelay/internal/program/when"
 )
 
 // traceEntries bounds the journal entries that one trace reads.

@@ -3,7 +3,7 @@ package monitor
 import (
 	"time"
 
-	"github.com/metrelay/metrelay/internal/ledger"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
 const chartPoints = 120

@@ -14,9 +14,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/metrelay/metrelay/internal/alarm"
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/program/alarm"
+	"github.com/metrelay/metrelay/internal/program/settings"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 const webhookTimeout = 10 * time.Second

@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/health"
+	"github.com/metrelay/metrelay/internal/monitor/health"
+	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/topology"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
-	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/program/command"
+	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/topology"
 )
 

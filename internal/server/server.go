@@ -13,12 +13,12 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/metrelay/metrelay/internal/alarm"
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/catalog"
-	"github.com/metrelay/metrelay/internal/management"
-	"github.com/metrelay/metrelay/internal/monitor"
-	"github.com/metrelay/metrelay/internal/web"
+	"github.com/metrelay/metrelay/internal/monitor/web"
+	"github.com/metrelay/metrelay/internal/program/alarm"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
+	"github.com/metrelay/metrelay/internal/report/catalog"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
 )
 
 // heartbeat lets the broker give a frozen server's lease to a standby in six to nine seconds.
@@ -33,7 +33,7 @@ type server struct {
 	alarms   *alarm.Set
 	log      zerolog.Logger
 	topics   []*topic
-	roll     *monitor.Roll
+	stations *stationlist.Source
 	web      *web.Server
 }
 
@@ -95,7 +95,7 @@ func newServer(settings Settings, log zerolog.Logger) (s *server, err error) {
 	if s.catalog, err = catalog.Load(s.Catalog); err != nil {
 		return nil, err
 	}
-	if s.roll, err = monitor.OpenRoll(s.Stations, s.Encoding, s.catalog, log); err != nil {
+	if s.stations, err = stationlist.Open(s.Stations, s.Encoding, s.catalog, log); err != nil {
 		return nil, err
 	}
 	if s.State == "" {

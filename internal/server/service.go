@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/service"
-	"github.com/metrelay/metrelay/internal/settings"
+	"github.com/metrelay/metrelay/internal/program/service"
+	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/topology"
 )
 

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/management"
-	"github.com/metrelay/metrelay/internal/settings"
-	"github.com/metrelay/metrelay/internal/uplink"
+	"github.com/metrelay/metrelay/internal/centre/uplink"
+	"github.com/metrelay/metrelay/internal/program/settings"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
 	"github.com/metrelay/metrelay/topology"
 )
 

@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/metrelay/metrelay/internal/answer"
-	"github.com/metrelay/metrelay/internal/downlink"
-	"github.com/metrelay/metrelay/internal/feed"
-	"github.com/metrelay/metrelay/internal/subscription"
-	"github.com/metrelay/metrelay/internal/uplink"
-	"github.com/metrelay/metrelay/internal/web"
+	"github.com/metrelay/metrelay/internal/admin/subscription"
+	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/centre/uplink"
+	"github.com/metrelay/metrelay/internal/monitor/feed"
+	"github.com/metrelay/metrelay/internal/monitor/web"
+	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -42,7 +42,7 @@ func (s *server) serveSubscribers() {
 	for _, t := range s.topics {
 		t.board = &subscription.Board{
 			Office:   subscription.Office{Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Store: t.records.Store},
-			Stations: t.roll.List,
+			Stations: t.stations.List,
 		}
 		routes[strings.ToUpper(t.Name)] = subscriberRoutes(t.board)
 	}

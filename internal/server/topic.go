@@ -9,15 +9,15 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/dispatch"
-	"github.com/metrelay/metrelay/internal/health"
-	"github.com/metrelay/metrelay/internal/intake"
-	"github.com/metrelay/metrelay/internal/journal"
-	"github.com/metrelay/metrelay/internal/ledger"
-	"github.com/metrelay/metrelay/internal/record"
-	"github.com/metrelay/metrelay/internal/subscription"
-	"github.com/metrelay/metrelay/internal/uplink"
+	"github.com/metrelay/metrelay/internal/admin/subscription"
+	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/intake"
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/uplink"
+	"github.com/metrelay/metrelay/internal/monitor/health"
+	"github.com/metrelay/metrelay/internal/monitor/ledger"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -87,7 +87,7 @@ func (t *topic) lead(ctx context.Context) error {
 	group.Go(func() error {
 		d := dispatch.Dispatcher{
 			Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Queues: t.queues, Records: t.records,
-			Ledger: t.ledger, Catalog: t.catalog, Stations: t.roll.Lookup, Alarms: t.alarms, Log: t.part("dispatch"),
+			Ledger: t.ledger, Catalog: t.catalog, Stations: t.stations.Lookup, Alarms: t.alarms, Log: t.part("dispatch"),
 		}
 		return d.Run(ctx)
 	})

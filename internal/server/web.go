@@ -7,9 +7,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/monitor"
-	"github.com/metrelay/metrelay/internal/settings"
-	"github.com/metrelay/metrelay/internal/web"
+	"github.com/metrelay/metrelay/internal/monitor/web"
+	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -36,11 +37,15 @@ func (s *server) listen() (err error) {
 	o := web.Options{Settings: s.HTTP, Tier: s.Tier, Centre: s.Centre, Alarms: s.alarms, Log: s.log.With().Str("part", "web").Logger()}
 	for i, t := range s.topics {
 		m := &monitor.Topic{
-			Names: t.names, Main: i == 0, Ledger: t.ledger, Roll: s.roll, Records: t.records,
+			Names: t.names, Main: i == 0, Ledger: t.ledger, Stations: s.stations, Records: t.records,
 			Active: t.active.Load, Alarms: s.alarms, Log: t.part("monitor"),
 		}
 		if s.Tier == topology.Province {
 			m.Centre = s.Centre
+		}
+		m.Replayer = &replay.Replayer{
+			Names: t.names, Centre: m.Centre, Journal: t.ledger.Journal, Records: t.records, Catalog: s.catalog,
+			Stations: s.stations, Log: t.part("replay"),
 		}
 		o.Topics = append(o.Topics, m)
 	}
@@ -50,7 +55,7 @@ func (s *server) listen() (err error) {
 
 func (s *server) startMonitoring(ctx context.Context, group *errgroup.Group) {
 	group.Go(func() error { return s.web.Run(ctx) })
-	group.Go(func() error { return s.roll.Watch(ctx, s.alarms) })
+	group.Go(func() error { return s.stations.Watch(ctx, s.alarms) })
 	for _, m := range s.web.Topics {
 		group.Go(func() error { return m.Run(ctx) })
 	}

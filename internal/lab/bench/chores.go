@@ -13,7 +13,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
 )
@@ -54,10 +54,22 @@ func (d *desk) subscribe() {
 func (d *desk) ask() {
 	station := d.sample.Station
 	for _, query := range [][2]string{
-		{"server", "national"}, {"status", "OBS"}, {"choices", sim.NationalHourly}, {"counts?by=station", "rows"}, {"rates", "rows"},
-		{"missing", "cause"}, {"grid", "states"}, {"map", station}, {"station?station=" + station, "observations"}, {"traffic", "hops"},
-		{"trace?id=" + d.sample.UUID, d.sample.SHA256}, {"agents", fmt.Sprintf(`"count":%d`, d.stations)}, {"queues", "queues"},
-		{"subscriptions", "SA0001"}, {"published", "codes"}, {"pull?from=3h&limit=" + strconv.Itoa(min(d.stations/3, 10000)), `"more":true`},
+		{"server", "national"},
+		{"status", "OBS"},
+		{"choices", sim.NationalHourly},
+		{"counts?by=station", "rows"},
+		{"rates", "rows"},
+		{"missing", "cause"},
+		{"grid", "states"},
+		{"map", station},
+		{"station?station=" + station, "observations"},
+		{"traffic", "hops"},
+		{"trace?id=" + d.sample.UUID, d.sample.SHA256},
+		{"agents", fmt.Sprintf(`"count":%d`, d.stations)},
+		{"queues", "queues"},
+		{"subscriptions", "SA0001"},
+		{"published", "codes"},
+		{"pull?from=3h&limit=" + strconv.Itoa(min(d.stations/3, 10000)), `"more":true`},
 	} {
 		d.get(query[0], query[1])
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/metrelay/metrelay/internal/agent/outbox"
 	"github.com/metrelay/metrelay/internal/lab"
-	"github.com/metrelay/metrelay/internal/outbox"
 )
 
 // observations is a user's table, with a trigger that puts each row's message into the outbox.
@@ -48,7 +48,7 @@ func database(ctx context.Context, b *Bench) error {
 			if _, err := db.Exec(ctx, observations+outbox.SQL); err != nil {
 				return nil, err
 			}
-			a, err := newAgent(r, r.Province.AMQP, "--database", postgres.URL)
+			a, err := newStation(r, r.Province.AMQP, "--database", postgres.URL)
 			if err = errors.Join(err, a.start(ctx)); err != nil {
 				return nil, err
 			}

@@ -14,15 +14,15 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/metrelay/metrelay/internal/agent/spool"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
-	"github.com/metrelay/metrelay/internal/spool"
 )
 
 // stationFootprint measures what the agent costs its PC.
 func stationFootprint(ctx context.Context, b *Bench, setup Setup) error {
 	idle := func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
-		a, err := newAgent(r, r.Province.AMQP)
+		a, err := newStation(r, r.Province.AMQP)
 		if err = errors.Join(err, a.start(ctx)); err != nil {
 			return nil, err
 		}
@@ -37,7 +37,7 @@ func stationFootprint(ctx context.Context, b *Bench, setup Setup) error {
 	laden := func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
 		line := lab.NewLink(lab.Shape{Rate: 2e6, RTT: 40 * time.Millisecond})
 		defer line.Close()
-		a, err := newAgent(r, line.Via(r.Province.AMQP))
+		a, err := newStation(r, line.Via(r.Province.AMQP))
 		a.Env = []string{"GODEBUG=gctrace=1"}
 		if err = errors.Join(err, oldFiles(a.folder, b.Size(500_000)), fillSpool(a.state, seed, b.Size(1_000_000)), a.start(ctx)); err != nil {
 			return nil, err
@@ -46,13 +46,17 @@ func stationFootprint(ctx context.Context, b *Bench, setup Setup) error {
 	}
 	b.Note("the old files lie in one folder; new ones come from the agent's first moment, while it scans them and drains over 2 Mbit/s")
 	return errors.Join(
-		b.Measure(Case{Name: "idle", Long: true, Metrelay: b.Trial(ctx, setup, idle),
-			Targets: []Target{{Figure: "resident MB", AtMost: 30}, {Figure: "% of a core", AtMost: 0.5}}}),
-		b.Measure(Case{Name: "500,000 old files and 1,000,000 waiting", Long: true, Metrelay: b.Trial(ctx, setup, laden),
-			Targets: []Target{{Figure: "new file max ms", AtMost: 1000}, {Figure: "peak heap MB", AtMost: 60}}}))
+		b.Measure(Case{
+			Name: "idle", Long: true, Metrelay: b.Trial(ctx, setup, idle),
+			Targets: []Target{{Figure: "resident MB", AtMost: 30}, {Figure: "% of a core", AtMost: 0.5}},
+		}),
+		b.Measure(Case{
+			Name: "500,000 old files and 1,000,000 waiting", Long: true, Metrelay: b.Trial(ctx, setup, laden),
+			Targets: []Target{{Figure: "new file max ms", AtMost: 1000}, {Figure: "peak heap MB", AtMost: 60}},
+		}))
 }
 
-func newAmongOld(ctx context.Context, r *Rig, a *agent, seed uint64, count int) ([]Figure, error) {
+func newAmongOld(ctx context.Context, r *Rig, a *station, seed uint64, count int) ([]Figure, error) {
 	go sim.Consume(ctx, r.Province.AMQP, processorQueue, func(d *amqp.Delivery) {
 		if name, _ := d.Headers["FileName"].(string); strings.HasPrefix(name, "Z_") {
 			r.Checker.TickDelivery(processorQueue, d)

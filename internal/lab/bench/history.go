@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/journal"
+	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab/sim"
 )
 

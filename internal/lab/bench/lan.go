@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 func lan(ctx context.Context, b *Bench) error {

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/lab"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 func ledger(ctx context.Context, b *Bench) error {
@@ -55,9 +55,17 @@ func (h history) index(ctx context.Context, r *Rig, seed uint64) ([]Figure, erro
 	}
 	var slowest time.Duration
 	for _, query := range [][2]string{
-		{"status", "status"}, {"hours", "counts?by=hour"}, {"centres", "counts?by=centre"}, {"grid", "grid"}, {"map", "map?from=2h"},
-		{"missing", "missing"}, {"station", "station?station=" + sample.Station}, {"latency", "traffic"}, {"rates", "rates?from=14d"},
-		{"trace by UUID", "trace?id=" + sample.UUID}, {"trace by time", "trace?id=" + url.QueryEscape(sample.Station+" "+sample.OTime)},
+		{"status", "status"},
+		{"hours", "counts?by=hour"},
+		{"centres", "counts?by=centre"},
+		{"grid", "grid"},
+		{"map", "map?from=2h"},
+		{"missing", "missing"},
+		{"station", "station?station=" + sample.Station},
+		{"latency", "traffic"},
+		{"rates", "rates?from=14d"},
+		{"trace by UUID", "trace?id=" + sample.UUID},
+		{"trace by time", "trace?id=" + url.QueryEscape(sample.Station+" "+sample.OTime)},
 	} {
 		var worst time.Duration
 		for range 3 {

@@ -14,7 +14,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/match"
+	"github.com/metrelay/metrelay/internal/report/match"
 )
 
 // A country is 70,000 stations in 31 provinces, with reports and subscriptions drawn from it.

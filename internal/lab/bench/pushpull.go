@@ -16,10 +16,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/broker"
-	"github.com/metrelay/metrelay/internal/feed"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/internal/monitor/feed"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 const (
@@ -123,7 +123,8 @@ func (a *audience) measure(ctx context.Context, url string, source sim.Source, c
 		}
 		figures = []Figure{
 			{bytesFigure, float64(a.link.Sent()+a.link.Received()-before) / float64(load.Count)},
-			{soonFigure, delays.Within(250 * time.Millisecond)}, {inASecond, delays.Within(time.Second)},
+			{soonFigure, delays.Within(250 * time.Millisecond)},
+			{inASecond, delays.Within(time.Second)},
 			Milliseconds("p50", delays.Percentile(50)),
 		}
 	}

@@ -12,22 +12,22 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
-	"github.com/metrelay/metrelay/internal/station"
 )
 
 // processorQueue is fed by the provincial broker itself, so it shows reports with no server running.
 const processorQueue = "Q.OBS.TO.Server"
 
-// An agent is station-client on a rig.
-type agent struct {
+// A station is station-client on a rig.
+type station struct {
 	*lab.Process
 	folder, state string
 }
 
-func newAgent(r *Rig, broker string, args ...string) (*agent, error) {
-	a := &agent{folder: filepath.Join(r.Dir, "files"), state: filepath.Join(r.Dir, "agent")}
+func newStation(r *Rig, broker string, args ...string) (*station, error) {
+	a := &station{folder: filepath.Join(r.Dir, "files"), state: filepath.Join(r.Dir, "agent")}
 	a.Process = &lab.Process{
 		Name: "station-client", Path: r.Programs("station-client"), Log: a.state + ".log",
 		Args: append([]string{"run", "--broker", broker, "--sender", "BENCH", "--centre", lab.Centre, "--state", a.state, "--watch", a.folder}, args...),
@@ -36,7 +36,7 @@ func newAgent(r *Rig, broker string, args ...string) (*agent, error) {
 }
 
 // start returns when the agent is watching and connected. It is killed when ctx ends.
-func (a *agent) start(ctx context.Context) error {
+func (a *station) start(ctx context.Context) error {
 	if err := a.Start(); err != nil {
 		return err
 	}
@@ -49,8 +49,8 @@ func (a *agent) start(ctx context.Context) error {
 	})
 }
 
-func (a *agent) status() station.Status {
-	status, _ := station.ReadStatus(station.Defaults(a.state)) // a dead agent fails the trial by what does not arrive
+func (a *station) status() agent.Status {
+	status, _ := agent.ReadStatus(agent.Defaults(a.state)) // a dead agent fails the trial by what does not arrive
 	return status
 }
 
@@ -62,7 +62,7 @@ type carrier struct {
 
 func untold(*envelope.Report) {}
 
-func startAgent(ctx context.Context, _ *Rig, a *agent, _ int) (carrier, error) {
+func startAgent(ctx context.Context, _ *Rig, a *station, _ int) (carrier, error) {
 	return carrier{untold, func() error {
 		if !lab.Poll(patience, func() bool { return a.status().Waiting == 0 }) {
 			return errors.New("the spool does not empty")
@@ -72,7 +72,7 @@ func startAgent(ctx context.Context, _ *Rig, a *agent, _ int) (carrier, error) {
 }
 
 // oneAtATime reads, publishes and awaits the confirm of one file after another. It has no spool and watches nothing.
-func oneAtATime(_ context.Context, r *Rig, a *agent, count int) (carrier, error) {
+func oneAtATime(_ context.Context, r *Rig, a *station, count int) (carrier, error) {
 	files, done, ready := make(chan *envelope.Report, count), make(chan error, 1), make(chan struct{})
 	go func() {
 		done <- r.Province.Do(func(ch *amqp.Channel) error {
@@ -104,7 +104,7 @@ func publishOne(ch *amqp.Channel, report *envelope.Report) error {
 }
 
 // writeFiles writes count files, with a pause after each, and returns how long it took until all were confirmed.
-func writeFiles(ctx context.Context, r *Rig, a *agent, c carrier, source sim.Source, count int, pause time.Duration) (time.Duration, error) {
+func writeFiles(ctx context.Context, r *Rig, a *station, c carrier, source sim.Source, count int, pause time.Duration) (time.Duration, error) {
 	reports := make([]*envelope.Report, count)
 	for i := range reports {
 		reports[i] = source(i)
@@ -162,9 +162,9 @@ func stationRow(ctx context.Context, b *Bench) error {
 		{"one file at a time", b.Size(300), 20 * time.Millisecond, Target{Figure: "close to broker p99 ms", AtMost: 50}},
 		{"a burst of small files", b.Size(20_000), 0, Target{Figure: "files/s", AtLeast: 8000}},
 	} {
-		by := func(start func(context.Context, *Rig, *agent, int) (carrier, error)) Trial {
+		by := func(start func(context.Context, *Rig, *station, int) (carrier, error)) Trial {
 			return b.Trial(ctx, setup, func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
-				a, err := newAgent(r, r.Province.AMQP)
+				a, err := newStation(r, r.Province.AMQP)
 				if err != nil {
 					return nil, err
 				}

@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 // run is a plan at work on a lab.

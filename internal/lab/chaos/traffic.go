@@ -9,9 +9,9 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 // The two ways in which reports enter. Most are published, as files at that rate would measure the disk.

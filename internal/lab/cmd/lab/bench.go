@@ -10,9 +10,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/bench"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func benchCommand() *cli.Command {

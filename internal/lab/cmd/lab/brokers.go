@@ -17,14 +17,14 @@ func brokersCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "brokers",
 		Usage:     "run a command with a broker of each version named in its environment, for tests to share",
-		UsageText: "scripts/lab brokers -- go test ./internal/broker\nscripts/lab brokers -- bash",
+		UsageText: "scripts/lab brokers -- go test ./internal/rabbit/broker\nscripts/lab brokers -- bash",
 		Action:    withBrokers,
 	}
 }
 
 func withBrokers(c *cli.Context) error {
 	if !c.Args().Present() {
-		return errors.New("name a command to run, as in: scripts/lab brokers -- go test ./internal/broker")
+		return errors.New("name a command to run, as in: scripts/lab brokers -- go test ./internal/rabbit/broker")
 	}
 	dir, err := lab.Scratch()
 	if err != nil {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/chaos"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func chaosCommand() *cli.Command {

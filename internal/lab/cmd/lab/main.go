@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func main() {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/broker"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 func stationsCommand() *cli.Command {

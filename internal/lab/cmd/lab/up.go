@@ -11,8 +11,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/command"
 	"github.com/metrelay/metrelay/internal/lab"
+	"github.com/metrelay/metrelay/internal/program/command"
 )
 
 func upFlags() []cli.Flag {

@@ -1,0 +1,102 @@
+package subscription
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// A Status is a subscription and how it fares.
+type Status struct {
+	topology.Subscription
+	// Waiting counts the messages in its queue that no consumer has taken.
+	Waiting      int  `json:"waiting"`
+	Consumers    int  `json:"consumers"`
+	QueueMissing bool `json:"queue_missing,omitempty"`
+	// BehindSince is set while its reports wait in the journal.
+	BehindSince time.Time `json:"behind_since,omitzero"`
+	// Wishes are the filters that a province has sent up.
+	Wishes []string `json:"wishes,omitempty"`
+	// National, for a remote subscription, is there once the national centre has taken it up.
+	National *downlink.Answer `json:"national,omitempty"`
+	// Recent is filled in by [Survey.Annotate].
+	Recent *Tally `json:"recent,omitempty"`
+}
+
+// List returns the subscriptions by name.
+func (o Office) List(ctx context.Context) ([]Status, error) {
+	list, err := o.recorded()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := o.Endpoint.Dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	for i, s := range list {
+		if s.Queue == "" {
+			continue
+		}
+		q, err := conn.Inspect(s.Queue) // The management API's counts lag by seconds.
+		if err != nil && !broker.IsNotFound(err) {
+			return nil, err
+		}
+		list[i].Waiting, list[i].Consumers, list[i].QueueMissing = q.Messages, q.Consumers, err != nil
+	}
+	return list, nil
+}
+
+// recorded returns what the records alone say.
+func (o Office) recorded() ([]Status, error) {
+	records, err := o.Store.List()
+	if err != nil {
+		return nil, err
+	}
+	subscriptions, subscriptionsErr := record.Decode[topology.Subscription](records, topology.SubscriptionKind)
+	wishes, wishesErr := record.Decode[[]string](records, downlink.WishesKind)
+	behind, behindErr := dispatch.Behind(records)
+	answer, answerErr := downlink.LastAnswer(records)
+	list := []Status{}
+	for _, name := range slices.Sorted(maps.Keys(subscriptions)) {
+		s := Status{Subscription: subscriptions[name], BehindSince: behind[name], Wishes: wishes[name]}
+		if s.Remote && answer.Covers(s.Filter) {
+			s.National = &answer
+		}
+		list = append(list, s)
+	}
+	return list, errors.Join(subscriptionsErr, wishesErr, behindErr, answerErr)
+}
+
+// nationalWait allows for a slow link. A province can subscribe while its link is down, so the wait must end.
+const nationalWait = 10 * time.Second
+
+func (o Office) awaitNational(ctx context.Context, outcome *Outcome) error {
+	for end := time.Now().Add(nationalWait); time.Now().Before(end) && broker.Sleep(ctx, 50*time.Millisecond); {
+		records, err := o.Store.List()
+		if err != nil {
+			return err
+		}
+		answer, err := downlink.LastAnswer(records)
+		if err != nil {
+			return err
+		}
+		if answer.Covers(outcome.Filter) {
+			if answer.Allowed != "" {
+				outcome.note("of other provinces' reports, the national centre allows only: %s", answer.Allowed)
+			}
+			return nil
+		}
+	}
+	outcome.note("the national centre has not answered, so for now only this province's reports flow; " +
+		"it must have run metctl subscribe --province for this centre, and the relay keeps asking")
+	return nil
+}

@@ -1,0 +1,94 @@
+package subscription
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// Unsubscribe removes a subscription, and its queue if that was made for it. If reports would be lost, it first asks
+// confirm, giving it the loss in words, and stops at its error.
+func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss string) error) (Outcome, error) {
+	list, err := o.List(ctx)
+	if err != nil {
+		return Outcome{}, err
+	}
+	i := slices.IndexFunc(list, func(s Status) bool { return s.Name == name })
+	if i < 0 {
+		return Outcome{}, fmt.Errorf("there is no subscription %q in the topic %s; metctl subscriptions lists them", name, o.Names.Topic)
+	}
+	outcome, loss := Outcome{Subscription: list[i].Subscription, Notes: []string{}}, o.loss(list[i])
+	if loss != "" {
+		if err := confirm(loss); err != nil {
+			return outcome, err
+		}
+	}
+	// The record goes first, since the servers put back the binding of a recorded subscription.
+	for _, kind := range []string{topology.SubscriptionKind, downlink.WishesKind, dispatch.StartedKind, dispatch.BehindKind} {
+		if err := o.Store.Delete(kind, name); err != nil {
+			return outcome, err
+		}
+	}
+	if outcome.Servers, err = o.Store.Announce(ctx, o.Endpoint); err != nil {
+		return outcome, err
+	}
+	return outcome, o.dismantle(ctx, &outcome, loss != "")
+}
+
+func (o Office) loss(s Status) string {
+	var parts []string
+	if o.owns(s.Subscription) && s.Waiting > 0 {
+		parts = append(parts, fmt.Sprintf("%s still holds %d messages", s.Queue, s.Waiting))
+	}
+	if o.owns(s.Subscription) && s.Consumers > 0 {
+		parts = append(parts, s.Queue+" has a consumer, which may hold reports that it has not acknowledged")
+	}
+	if !s.BehindSince.IsZero() {
+		parts = append(parts, fmt.Sprintf("%s is still owed reports since %s", s.Name, s.BehindSince.Format(time.RFC3339)))
+	}
+	return strings.Join(parts, ", and ")
+}
+
+func (o Office) dismantle(ctx context.Context, outcome *Outcome, confirmed bool) error {
+	conn, err := o.Endpoint.Dial(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	s, api := outcome.Subscription, o.Store.API
+	err = conn.Do(func(ch *amqp.Channel) error {
+		if s.Exchange != "" {
+			return ch.ExchangeUnbind(s.Exchange, s.Name, o.Names.Out, false, nil)
+		}
+		if err := ch.QueueUnbind(s.Queue, s.Name, o.Names.Out, nil); err != nil || !o.owns(s) {
+			return err
+		}
+		q, err := conn.Inspect(s.Queue)
+		if err != nil && !broker.IsNotFound(err) {
+			return err
+		}
+		if q.Messages > 0 && !confirmed {
+			outcome.note("%s is kept, since %d reports reached it meanwhile", s.Queue, q.Messages)
+			return nil
+		}
+		_, err = ch.QueueDelete(s.Queue, false, false, false)
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%s gets no more reports, but its queue or binding is left: %w", s.Name, err)
+	}
+	if err := management.Done(api.DeletePolicy(api.VHost, o.Names.SubscriptionPolicy(s.Name))); !management.IsNotFound(err) {
+		return api.Explain("remove the policy of "+s.Name, err)
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+)
+
+const (
+	offsetArgument = "x-stream-offset"
+	// readAhead is small because an entry may hold a megabyte, and the broker loads all that it sends.
+	readAhead = 64
+	// answerWait bounds the wait for an entry that must exist.
+	answerWait = 10 * time.Second
+)
+
+var (
+	errNoStream = errors.New("the journal is not a stream")
+	// ErrGone means that the journal no longer holds an entry.
+	ErrGone = errors.New("the journal no longer holds that entry")
+)
+
+// A Journal is one topic's stream.
+type Journal struct {
+	Endpoint broker.Endpoint
+	Stream   string
+}
+
+// Append publishes entries. The journal has them once their confirms resolve without error.
+func (j Journal) Append(publisher *broker.Publisher, entries ...*Entry) ([]*broker.Confirm, error) {
+	msgs, err := j.messages(entries)
+	if err != nil {
+		return nil, err
+	}
+	return publisher.Publish(msgs...), nil
+}
+
+func (j Journal) messages(entries []*Entry) ([]broker.Message, error) {
+	msgs := make([]broker.Message, len(entries))
+	for i, e := range entries {
+		body, err := e.Encode()
+		if err != nil {
+			return nil, err
+		}
+		msgs[i] = broker.Message{Key: j.Stream, Publishing: amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body}}
+	}
+	return msgs, nil
+}
+
+// Start is where a reader begins.
+type Start struct{ argument any }
+
+// Oldest is the first entry still held.
+func Oldest() Start { return Start{"first"} }
+
+// Now is the next entry to be written.
+func Now() Start { return Start{"next"} }
+
+// AtOffset is an offset, or the oldest entry if that one is gone. A reader
+// of one that is yet to be written gets nothing before it: see [Journal.Check].
+func AtOffset(offset int64) Start { return Start{offset} }
+
+// AtTime is a little before t, by the broker's clock.
+func AtTime(t time.Time) Start { return Start{t} }
+
+// A Reader reads entries in order, and takes none away.
+type Reader struct{ consumer *broker.Consumer }
+
+// Read opens a reader, which is closed when ctx ends.
+func (j Journal) Read(ctx context.Context, from Start) (*Reader, error) {
+	return j.read(ctx, from, readAhead)
+}
+
+func (j Journal) read(ctx context.Context, from Start, ahead int) (*Reader, error) {
+	consumer, err := j.Endpoint.Consume(ctx, broker.Subscription{
+		Queue: j.Stream, Prefetch: ahead, MaxBytes: 4 << 20, Args: amqp.Table{offsetArgument: from.argument},
+	})
+	return &Reader{consumer}, err
+}
+
+// Next waits for an entry, and returns it with those that are already there.
+// A stream has no end: [Journal.Mark] gives one to read up to.
+func (r *Reader) Next(ctx context.Context) ([]*Entry, error) {
+	deliveries, err := r.consumer.Next(ctx, readAhead)
+	if err != nil {
+		return nil, err
+	}
+	entries := make([]*Entry, len(deliveries))
+	for i, d := range deliveries {
+		if entries[i], err = fromDelivery(d); err != nil {
+			return nil, err
+		}
+	}
+	return entries, r.consumer.Ack(deliveries...) // For a stream an ack only asks for more.
+}
+
+// Close ends the reader.
+func (r *Reader) Close() { r.consumer.Close() }
+
+// First returns the first entry at or after from. It fails if none comes in ten seconds.
+func (j Journal) First(ctx context.Context, from Start) (*Entry, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	r, err := j.read(ctx, from, 1)
+	if err != nil {
+		return nil, err
+	}
+	deliveries, err := r.consumer.Next(ctx, 1)
+	if err != nil {
+		return nil, fmt.Errorf("read the journal %s: %w", j.Stream, err)
+	}
+	return fromDelivery(deliveries[0])
+}
+
+// Mark writes a marker and returns its position: every entry that was
+// confirmed before the call stands before it.
+func (j Journal) Mark(ctx context.Context) (Position, error) {
+	return j.MarkWith(ctx, NewEntry(Marker))
+}
+
+// MarkWith is Mark for a caller that needs the marker's ID before it is written.
+func (j Journal) MarkWith(ctx context.Context, marker *Entry) (Position, error) {
+	r, err := j.Read(ctx, Now())
+	if err != nil {
+		return Position{}, err
+	}
+	defer r.Close()
+	if err := j.Write(ctx, marker); err != nil {
+		return Position{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerWait)
+	defer cancel()
+	var end Position
+	err = r.each(ctx, func(e *Entry) (bool, error) {
+		end = e.Position
+		return e.ID != marker.ID, nil
+	})
+	if err != nil {
+		return Position{}, fmt.Errorf("find the end of the journal %s: %w", j.Stream, err)
+	}
+	return end, nil
+}
+
+// Check returns nil if the journal still holds the entry at p, and [ErrGone] if
+// not. It needs an end that [Journal.Mark] gave after p was stored.
+func (j Journal) Check(ctx context.Context, p, end Position) error {
+	if p.Offset > end.Offset {
+		return ErrGone
+	}
+	e, err := j.First(ctx, AtOffset(p.Offset))
+	if err == nil && e.ID != p.ID {
+		return ErrGone
+	}
+	return err
+}

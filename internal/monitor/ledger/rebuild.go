@@ -1,0 +1,99 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+)
+
+const (
+	// firstPart is the length, in entries, of the first part that a rebuild reads. Each next one is twice as long.
+	firstPart  = 500
+	recallWait = 5 * time.Second
+)
+
+// rebuild indexes the entries before Low. A stream is read forwards only, so it goes back part by part.
+func (x *index) rebuild(ctx context.Context) error {
+	for length := int64(firstPart); ; {
+		switch p := x.snapshot(); {
+		case p.Done:
+			return nil
+		case p.Head.ID == "": // follow has yet to set Low.
+			if !broker.Sleep(ctx, 10*time.Millisecond) {
+				return nil
+			}
+		default:
+			if err := x.readPart(ctx, p, length); err != nil {
+				return err
+			}
+			length *= 2
+		}
+	}
+}
+
+func (x *index) readPart(ctx context.Context, before progress, length int64) error {
+	next := before.PartNext
+	if next == 0 {
+		next = max(0, before.Low-length)
+	}
+	clocks := agents{}
+	first, err := x.recall(ctx, next, clocks)
+	if err != nil {
+		return err
+	}
+	// Where the journal no longer holds what was asked for, it starts with this part.
+	last, err := x.dropped(ctx, next, first.Offset)
+	if err != nil {
+		return err
+	}
+	start := first
+	if before.PartNext > 0 && !last {
+		start = before.PartStart
+	}
+	if first.Offset < before.Low {
+		err = x.options.Journal.Each(ctx, journal.AtOffset(first.Offset), func(e *journal.Entry) (bool, error) {
+			if e.Offset >= before.Low {
+				return false, nil
+			}
+			return true, x.apply(e, clocks, func(p *progress, _ *Tick) { p.PartStart, p.PartNext = start, e.Offset+1 })
+		})
+	}
+	if err != nil {
+		return err
+	}
+	return x.update(func(p *progress) error {
+		if start.Offset < p.Low && p.Low == before.Low {
+			p.Low, p.Since = start.Offset, cmp.Or(start.Time, p.Since)
+		}
+		p.PartNext, p.Done = 0, p.Done || last || p.Low == 0 || time.Since(p.Since) > x.options.Retention
+		x.pending.size++
+		return nil
+	})
+}
+
+// recall returns the first entry at or after an offset, and lets clocks hear the heartbeats just before it. Reports
+// are then judged by the same clock errors wherever the reading starts.
+func (x *index) recall(ctx context.Context, offset int64, clocks agents) (journal.Position, error) {
+	first, err := x.options.Journal.First(ctx, journal.AtOffset(offset))
+	if err != nil {
+		return journal.Position{}, err
+	}
+	if x.options.National || first.Offset == 0 { // Heartbeats end in the province.
+		return first.Position, nil
+	}
+	// Where the broker's clock is far behind, no entry is that late. Clock errors are not worth waiting for.
+	ctx, cancel := context.WithTimeout(ctx, recallWait)
+	defer cancel()
+	_ = x.options.Journal.Each(ctx, journal.AtTime(first.Time.Add(-memory)), func(e *journal.Entry) (bool, error) {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		for i := 0; e.Offset < first.Offset && i < len(e.Heartbeats); i++ {
+			clocks.hear(e.Heartbeats[i], e.Time)
+		}
+		return e.Offset < first.Offset, nil
+	})
+	return first.Position, nil
+}
