@@ -65,7 +65,9 @@ linters:
         linters: [gochecknoglobals]
 
 formatters:
-  enable: [gofmt]
+  enable: [gofumpt, golines]
+  settings:
+    golines: {max-len: 120, tab-len: 4, shorten-comments: false, reformat-tags: false}
 
 issues:
   max-issues-per-linter: 0

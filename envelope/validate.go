@@ -54,7 +54,12 @@ func (p *Properties) validate() error {
 	}
 	for _, value := range [...]string{p.ContentType, p.ContentEncoding, p.CorrelationID, p.ReplyTo, p.Expiration, p.Type, p.AppID} {
 		if len(value) > MaxName {
-			return fmt.Errorf("the property %.20q... is too long: %d bytes, over the limit of %d", value, len(value), MaxName)
+			return fmt.Errorf(
+				"the property %.20q... is too long: %d bytes, over the limit of %d",
+				value,
+				len(value),
+				MaxName,
+			)
 		}
 	}
 	if _, err := strconv.ParseUint(p.Expiration, 10, 32); p.Expiration != "" && err != nil {
@@ -71,7 +76,12 @@ func (h *Header) validateHeader() error {
 	for i, field := range h.Fields() {
 		switch {
 		case len(*field) > MaxValue:
-			return fmt.Errorf("the header %s is too long: %d bytes, over the limit of %d", names[i], len(*field), MaxValue)
+			return fmt.Errorf(
+				"the header %s is too long: %d bytes, over the limit of %d",
+				names[i],
+				len(*field),
+				MaxValue,
+			)
 		case strings.IndexByte(*field, 0) >= 0:
 			return fmt.Errorf("the header %s holds a NUL byte", names[i])
 		}

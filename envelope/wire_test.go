@@ -14,9 +14,16 @@ import (
 func sealed(t testing.TB) *Report {
 	t.Helper()
 	r := &Report{
-		Header: Header{Sender: "58847", Station: "58847", Centre: "BEFZ", Code: "A.0001.0044.R001", OTime: "20270102080000", FileName: "a,b;c=d%2C 观测.bin"},
-		Key:    "R.58847.NATIONAL.SURF.A.0001.0044.R001",
-		Body:   []byte("Ver=not a prefix;BUFR\x00;7777"),
+		Header: Header{
+			Sender:   "58847",
+			Station:  "58847",
+			Centre:   "BEFZ",
+			Code:     "A.0001.0044.R001",
+			OTime:    "20270102080000",
+			FileName: "a,b;c=d%2C 观测.bin",
+		},
+		Key:  "R.58847.NATIONAL.SURF.A.0001.0044.R001",
+		Body: []byte("Ver=not a prefix;BUFR\x00;7777"),
 	}
 	if err := r.Seal(time.Now()); err != nil {
 		t.Fatal(err)
@@ -25,13 +32,26 @@ func sealed(t testing.TB) *Report {
 }
 
 func delivered(key string, p amqp.Publishing) *amqp.Delivery {
-	return &amqp.Delivery{RoutingKey: key, Headers: p.Headers, MessageId: p.MessageId, Body: p.Body, ContentType: p.ContentType, Priority: p.Priority}
+	return &amqp.Delivery{
+		RoutingKey:  key,
+		Headers:     p.Headers,
+		MessageId:   p.MessageId,
+		Body:        p.Body,
+		ContentType: p.ContentType,
+		Priority:    p.Priority,
+	}
 }
 
 func TestBothFormsGiveTheSameReportBack(t *testing.T) {
 	for _, form := range []Form{Raw, CTS2} {
 		r := sealed(t)
-		r.Extra, r.Properties = amqp.Table{"QC": "a=b,c", "Count": int32(7)}, &Properties{ContentType: "application/x-bufr", Priority: 3}
+		r.Extra, r.Properties = amqp.Table{
+			"QC":    "a=b,c",
+			"Count": int32(7),
+		}, &Properties{
+			ContentType: "application/x-bufr",
+			Priority:    3,
+		}
 		d := delivered(r.Key, r.Publishing(form))
 		d.Headers["BCC"], d.Headers["x-delivery-count"] = []any{"someone"}, int64(1)
 		got, err := FromDelivery(d)
@@ -53,12 +73,18 @@ func TestPrefixEndsAtTheFirstSemicolon(t *testing.T) {
 const older = "Ver=3,Sender=RabbitMQ57359,TYPE=G.0003.0004.R001,IIIII=57359,cccc=BCWH,filename=a,b 100%.bin,SendTime=2018-11-29 00:18:05.1,Length=4;BUFR"
 
 func TestOlderClient(t *testing.T) {
-	d := &amqp.Delivery{RoutingKey: "R.x", MessageId: "17", Headers: amqp.Table{"IIIII": int32(57360)}, Body: []byte(older)}
+	d := &amqp.Delivery{
+		RoutingKey: "R.x",
+		MessageId:  "17",
+		Headers:    amqp.Table{"IIIII": int32(57360)},
+		Body:       []byte(older),
+	}
 	r, err := FromDelivery(d)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r.Station != "57360" || r.Centre != "BCWH" || r.FileName != "a,b 100%.bin" || r.Get("Length") != "4" || string(r.Body) != "BUFR" {
+	if r.Station != "57360" || r.Centre != "BCWH" || r.FileName != "a,b 100%.bin" || r.Get("Length") != "4" ||
+		string(r.Body) != "BUFR" {
 		t.Errorf("%+v", r)
 	}
 	again, _ := FromDelivery(d)

@@ -75,7 +75,8 @@ func byTheRule(r *envelope.Report, earlier []*envelope.Report) string {
 func TestExamplesFollowTheRuleOfEnvelope(t *testing.T) {
 	t.Parallel()
 	built := filepath.Join(t.TempDir(), "consumer")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", built, "./go").CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", built, "./go").
+		CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	// Debian's python3-pika and librabbitmq-client-java install to these places.

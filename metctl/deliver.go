@@ -61,10 +61,18 @@ func deliverServiceCommand() *cli.Command {
 				return service.Plan{}, err
 			}
 			s.Rejects = cmp.Or(s.Rejects, service.StateDir(name))
-			plan := service.Plan{Args: []string{"deliver", "--config", path, "--rejects", s.Rejects}, Config: path, State: s.Rejects}
+			plan := service.Plan{
+				Args:   []string{"deliver", "--config", path, "--rejects", s.Rejects},
+				Config: path,
+				State:  s.Rejects,
+			}
 			for _, written := range []string{s.Rejects, s.Folder, s.Log} {
 				if written != "" && !filepath.IsAbs(written) {
-					return plan, fmt.Errorf("%s: a service has no working folder, so give %q as a full path", path, written)
+					return plan, fmt.Errorf(
+						"%s: a service has no working folder, so give %q as a full path",
+						path,
+						written,
+					)
 				}
 			}
 			if s.Folder != "" {

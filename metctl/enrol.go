@@ -23,20 +23,37 @@ func enrolCommand() *cli.Command {
 		return &cli.Command{
 			Name: string(role), ArgsUsage: args, Usage: usage,
 			Description: "Example:\n\n   metctl enrol " + string(role) + " " + example,
-			Flags: topicsFlags(append(slices.Clone(flags),
-				&cli.StringFlag{Name: "address", Usage: "the broker's `URL` as the holder reaches it", DefaultText: "that of --broker"},
+			Flags: topicsFlags(append(
+				slices.Clone(flags),
+				&cli.StringFlag{
+					Name:        "address",
+					Usage:       "the broker's `URL` as the holder reaches it",
+					DefaultText: "that of --broker",
+				},
 				&cli.StringFlag{Name: "out", Usage: "write NAME.toml into this `DIR`", Value: ".", TakesFile: true},
-				command.JSONFlag())...),
+				command.JSONFlag(),
+			)...),
 			Action: func(c *cli.Context) error { return enrolAccounts(c, role) },
 		}
 	}
 	senders := []cli.Flag{
-		&cli.StringFlag{Name: "centre", Usage: "the sender's `CENTRE`", DefaultText: "that of the list, else of the settings"},
-		&cli.StringSliceFlag{Name: "watch", Usage: "a `FOLDER` for the sender's agent to watch; repeatable", DefaultText: "asked at the station"},
+		&cli.StringFlag{
+			Name:        "centre",
+			Usage:       "the sender's `CENTRE`",
+			DefaultText: "that of the list, else of the settings",
+		},
+		&cli.StringSliceFlag{
+			Name:        "watch",
+			Usage:       "a `FOLDER` for the sender's agent to watch; repeatable",
+			DefaultText: "asked at the station",
+		},
 		&cli.StringFlag{Name: "list", Usage: "take the stations from this CSV or Excel `FILE`", TakesFile: true},
 		&cli.StringFlag{Name: "encoding", Usage: "the list's `ENCODING`, such as gbk", DefaultText: "detected"},
 	}
-	agents := append(slices.Clone(senders), &cli.StringSliceFlag{Name: "station", Usage: "a `STATION` that it may send for; repeatable"})
+	agents := append(
+		slices.Clone(senders),
+		&cli.StringSliceFlag{Name: "station", Usage: "a `STATION` that it may send for; repeatable"},
+	)
 	const province, national = " --config provincial-relay.toml", " --config national-ingest.toml"
 	return &cli.Command{
 		Name:  "enrol",
@@ -44,10 +61,24 @@ func enrolCommand() *cli.Command {
 		Description: "Enrolling again replaces the secret, as for a new PC. Example:\n\n" +
 			"   metctl enrol station 58847 --address amqp://mq.example" + province,
 		Subcommands: []*cli.Command{
-			verb(topology.RoleStation, "STATION...", "publishes as itself; an account for each station named or listed", "58847"+province, senders...),
-			verb(topology.RoleGateway, "NAME", "publishes for the stations given to it", "fuzhou --list regional.csv"+province, agents...),
-			verb(topology.RoleProcessor, "NAME", "reads the processor's queue, and publishes for its stations to another topic",
-				"mdos --list stations.csv --topic OBS --topic OBS_PQC"+province, agents...),
+			verb(
+				topology.RoleStation,
+				"STATION...",
+				"publishes as itself; an account for each station named or listed",
+				"58847"+province,
+				senders...),
+			verb(
+				topology.RoleGateway,
+				"NAME",
+				"publishes for the stations given to it",
+				"fuzhou --list regional.csv"+province,
+				agents...),
+			verb(
+				topology.RoleProcessor,
+				"NAME",
+				"reads the processor's queue, and publishes for its stations to another topic",
+				"mdos --list stations.csv --topic OBS --topic OBS_PQC"+province,
+				agents...),
 			verb(topology.RoleProvince, "CENTRE...", "a province's uplink, on the national broker", "BEFZ"+national),
 			verb(topology.RoleConsumer, "SUBSCRIPTION...", "reads the queue of its subscription", "CIMISS"+national),
 		},
@@ -81,7 +112,11 @@ func enrolAccounts(c *cli.Context, role topology.Role) error {
 		return err
 	}
 	if host := way.Broker[0].Reveal().Hostname(); host == "localhost" || strings.HasPrefix(host, "127.") {
-		fmt.Fprintf(c.App.ErrWriter, "The files name the broker as %s. For use on another machine, enrol again with --address.\n", host)
+		fmt.Fprintf(
+			c.App.ErrWriter,
+			"The files name the broker as %s. For use on another machine, enrol again with --address.\n",
+			host,
+		)
 	}
 	if c.Bool("json") {
 		return command.PrintJSON(c, done)
@@ -161,7 +196,14 @@ func accountsOf(c *cli.Context, role topology.Role, centre string) (accounts []t
 		if role != topology.RoleStation {
 			given = append(given, station.ID)
 		} else if station.Via == "" && !slices.Contains(c.Args().Slice(), station.ID) { // The others report through a gateway.
-			accounts = append(accounts, topology.Account{Name: station.ID, Role: role, Centre: cmp.Or(c.String("centre"), station.Centre, centre)})
+			accounts = append(
+				accounts,
+				topology.Account{
+					Name:   station.ID,
+					Role:   role,
+					Centre: cmp.Or(c.String("centre"), station.Centre, centre),
+				},
+			)
 		}
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Args().Slice()))) { // Twice at once would leave the wrong secret in its file.

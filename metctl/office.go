@@ -58,7 +58,8 @@ func loadOffices(c *cli.Context) ([]subscription.Office, error) {
 	topics := file.Topics
 	for _, q := range live.Queues {
 		t := topology.Topic{Name: strings.TrimSuffix(strings.TrimPrefix(q.Name, "S."), ".JOURNAL")}
-		if t.Names(first.Tier).Journal == q.Name && !slices.ContainsFunc(topics, func(o topology.Topic) bool { return o.Name == t.Name }) {
+		if t.Names(first.Tier).Journal == q.Name &&
+			!slices.ContainsFunc(topics, func(o topology.Topic) bool { return o.Name == t.Name }) {
 			topics = append(topics, t)
 		}
 	}
@@ -72,7 +73,12 @@ func loadOffices(c *cli.Context) ([]subscription.Office, error) {
 }
 
 func stationsFlag() cli.Flag {
-	return &cli.StringFlag{Name: "stations", Usage: "the station list's `FILE`, for a filter on station.lat and the like", DefaultText: "the settings'", TakesFile: true}
+	return &cli.StringFlag{
+		Name:        "stations",
+		Usage:       "the station list's `FILE`, for a filter on station.lat and the like",
+		DefaultText: "the settings'",
+		TakesFile:   true,
+	}
 }
 
 // loadStations returns nil, which is an empty list, if none is given.
@@ -98,13 +104,21 @@ func stationsFor(c *cli.Context, source string) (*stationlist.List, error) {
 		return nil, err
 	}
 	if list == nil {
-		return nil, errors.New("the filter reads the station list: give --stations FILE, or the server's settings by --config")
+		return nil, errors.New(
+			"the filter reads the station list: give --stations FILE, or the server's settings by --config",
+		)
 	}
 	return list, filter.CheckColumns(list.Columns())
 }
 
 // surveyOf says what a survey had to leave out.
-func surveyOf(c *cli.Context, office subscription.Office, since time.Time, list []subscription.Status, roll *stationlist.List) (*subscription.Survey, error) {
+func surveyOf(
+	c *cli.Context,
+	office subscription.Office,
+	since time.Time,
+	list []subscription.Status,
+	roll *stationlist.List,
+) (*subscription.Survey, error) {
 	survey, err := office.Survey(c.Context, since, list, roll)
 	if err == nil && survey.Unreadable > 0 {
 		fmt.Fprintf(c.App.ErrWriter, "%d damaged entries of the journal are left out.\n", survey.Unreadable)

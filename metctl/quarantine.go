@@ -25,49 +25,69 @@ func quarantineCommand() *cli.Command {
 		Description: "With no verb it lists. An ID may be cut short. Example:\n\n   metctl quarantine --broker amqp://user:password@localhost",
 		Flags:       targetFlags(command.JSONFlag()),
 		Action:      listQuarantine,
-		Subcommands: []*cli.Command{{
-			Name:        "list",
-			Usage:       "show each message with its reason",
-			ArgsUsage:   "[ID...]",
-			Description: "Example:\n\n   metctl quarantine list --config national-ingest.toml",
-			Flags:       targetFlags(command.JSONFlag()),
-			Action:      listQuarantine,
-		}, {
-			Name:        "export",
-			Usage:       "write each message's body and headers to a folder",
-			ArgsUsage:   "[ID...]",
-			Description: "Example:\n\n   metctl quarantine export --config national-ingest.toml --dir rejected",
-			Flags: targetFlags(
-				&cli.StringFlag{Name: "dir", Usage: "the `FOLDER` to write ID.body and ID.json to", Required: true},
-				&cli.BoolFlag{Name: "remove", Usage: "take each out of quarantine once it is on disk", DisableDefaultText: true},
-				command.JSONFlag(),
-			),
-			Action: func(c *cli.Context) error {
-				return visitQuarantine(c, "exported to "+c.String("dir"), func(item *quarantine.Item) (quarantine.Verdict, error) {
-					if err := exportItem(c.String("dir"), item); err != nil || !c.Bool("remove") {
-						return quarantine.Keep, err
+		Subcommands: []*cli.Command{
+			{
+				Name:        "list",
+				Usage:       "show each message with its reason",
+				ArgsUsage:   "[ID...]",
+				Description: "Example:\n\n   metctl quarantine list --config national-ingest.toml",
+				Flags:       targetFlags(command.JSONFlag()),
+				Action:      listQuarantine,
+			},
+			{
+				Name:        "export",
+				Usage:       "write each message's body and headers to a folder",
+				ArgsUsage:   "[ID...]",
+				Description: "Example:\n\n   metctl quarantine export --config national-ingest.toml --dir rejected",
+				Flags: targetFlags(
+					&cli.StringFlag{Name: "dir", Usage: "the `FOLDER` to write ID.body and ID.json to", Required: true},
+					&cli.BoolFlag{
+						Name:               "remove",
+						Usage:              "take each out of quarantine once it is on disk",
+						DisableDefaultText: true,
+					},
+					command.JSONFlag(),
+				),
+				Action: func(c *cli.Context) error {
+					return visitQuarantine(
+						c,
+						"exported to "+c.String("dir"),
+						func(item *quarantine.Item) (quarantine.Verdict, error) {
+							if err := exportItem(c.String("dir"), item); err != nil || !c.Bool("remove") {
+								return quarantine.Keep, err
+							}
+							return quarantine.Remove, nil
+						},
+					)
+				},
+			},
+			{
+				Name:        "retry",
+				Usage:       "give messages back to the server, once the cause is mended",
+				ArgsUsage:   "ID...",
+				Description: "What is still malformed comes back. Example:\n\n   metctl quarantine retry --config national-ingest.toml --all",
+				Flags:       targetFlags(all, command.JSONFlag()),
+				Action: func(c *cli.Context) error {
+					if c.Bool("all") == c.Args().Present() {
+						return errors.New("give the IDs to retry, or --all")
 					}
-					return quarantine.Remove, nil
-				})
+					return visitQuarantine(
+						c,
+						"given back",
+						func(*quarantine.Item) (quarantine.Verdict, error) { return quarantine.Retry, nil },
+					)
+				},
 			},
-		}, {
-			Name:        "retry",
-			Usage:       "give messages back to the server, once the cause is mended",
-			ArgsUsage:   "ID...",
-			Description: "What is still malformed comes back. Example:\n\n   metctl quarantine retry --config national-ingest.toml --all",
-			Flags:       targetFlags(all, command.JSONFlag()),
-			Action: func(c *cli.Context) error {
-				if c.Bool("all") == c.Args().Present() {
-					return errors.New("give the IDs to retry, or --all")
-				}
-				return visitQuarantine(c, "given back", func(*quarantine.Item) (quarantine.Verdict, error) { return quarantine.Retry, nil })
-			},
-		}},
+		},
 	}
 }
 
 func listQuarantine(c *cli.Context) error {
-	return visitQuarantine(c, "in quarantine", func(*quarantine.Item) (quarantine.Verdict, error) { return quarantine.Keep, nil })
+	return visitQuarantine(
+		c,
+		"in quarantine",
+		func(*quarantine.Item) (quarantine.Verdict, error) { return quarantine.Keep, nil },
+	)
 }
 
 // visitQuarantine acts on the items that the arguments name, or on all, and prints them.

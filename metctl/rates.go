@@ -19,7 +19,11 @@ func ratesCommand() *cli.Command {
 			"   metctl rates --server http://localhost:8640 yesterday\n" +
 			"   metctl rates --server http://localhost:8641 --by centre --out january.xlsx 2027-01",
 		Flags: remoteFlags(slices.Concat(periodFlags("the start of the month"), selectionFlags(), []cli.Flag{
-			&cli.StringFlag{Name: "by", Usage: "a row for each `KIND`: station, centre, code, day or month", Value: "station"},
+			&cli.StringFlag{
+				Name:  "by",
+				Usage: "a row for each `KIND`: station, centre, code, day or month",
+				Value: "station",
+			},
 		})...),
 		Action: func(c *cli.Context) error {
 			r, err := loadRemote(c, "from", "to", "centre", "station", "code", "by")
@@ -34,9 +38,34 @@ func ratesCommand() *cli.Command {
 }
 
 func printRates(s *screen, t monitor.Table) error {
-	s.row(t.By, "expected", "arrived", "on time", "late", "missing", "corrected", "repeated", "arrival rate", "on-time rate", "arrived here")
+	s.row(
+		t.By,
+		"expected",
+		"arrived",
+		"on time",
+		"late",
+		"missing",
+		"corrected",
+		"repeated",
+		"arrival rate",
+		"on-time rate",
+		"arrived here",
+	)
 	for _, r := range append(t.Rows, t.Total) {
-		s.row(r.Key, r.Expected, r.Arrived, r.OnTime, r.Late, r.Missing, r.Corrected, r.Repeated, percent(r.ArrivalRate), percent(r.OnTimeRate), r.Local, r.Name)
+		s.row(
+			r.Key,
+			r.Expected,
+			r.Arrived,
+			r.OnTime,
+			r.Late,
+			r.Missing,
+			r.Corrected,
+			r.Repeated,
+			percent(r.ArrivalRate),
+			percent(r.OnTimeRate),
+			r.Local,
+			r.Name,
+		)
 	}
 	return nil
 }

@@ -31,17 +31,29 @@ type remote struct {
 }
 
 func remoteFlags(more ...cli.Flag) []cli.Flag {
-	common := []cli.Flag{&cli.StringFlag{Name: "topic", Usage: "the `TOPIC`, where the server has several"}, command.JSONFlag()}
+	common := []cli.Flag{
+		&cli.StringFlag{Name: "topic", Usage: "the `TOPIC`, where the server has several"},
+		command.JSONFlag(),
+	}
 	return slices.Concat(settings.Flags(&remoteSettings{})[1:], more, common) // The first is --config.
 }
 
 func zoneFlag() cli.Flag {
-	return &cli.StringFlag{Name: "zone", Usage: "the `ZONE` of a time that names none: utc or beijing", DefaultText: "utc", EnvVars: []string{"METRELAY_ZONE"}}
+	return &cli.StringFlag{
+		Name:        "zone",
+		Usage:       "the `ZONE` of a time that names none: utc or beijing",
+		DefaultText: "utc",
+		EnvVars:     []string{"METRELAY_ZONE"},
+	}
 }
 
 func periodFlags(defaultFrom string) []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "from", Usage: "the first `TIME`: RFC 3339, \"2027-01-02 08:00\", 2027010208, yesterday, or 3h (ago)", DefaultText: defaultFrom},
+		&cli.StringFlag{
+			Name:        "from",
+			Usage:       "the first `TIME`: RFC 3339, \"2027-01-02 08:00\", 2027010208, yesterday, or 3h (ago)",
+			DefaultText: defaultFrom,
+		},
 		&cli.StringFlag{Name: "to", Usage: "the last `TIME`; a date includes its whole day", DefaultText: "now"},
 	}
 }

@@ -27,19 +27,42 @@ func subscribeCommand() *cli.Command {
 			"   metctl subscribe --broker amqp://admin:password@localhost --filter 'IIIII in [\"58847\", \"58846\"]' FLOOD\n" +
 			"   metctl subscribe --config provincial-relay.toml --remote --filter 'CCCC == \"BEHZ\"' NEIGHBOUR",
 		Flags: targetFlags(
-			&cli.StringFlag{Name: "filter", Usage: "the reports wanted, as an `EXPR` over their headers", DefaultText: "all"},
+			&cli.StringFlag{
+				Name:        "filter",
+				Usage:       "the reports wanted, as an `EXPR` over their headers",
+				DefaultText: "all",
+			},
 			&cli.StringFlag{Name: "queue", Usage: "feed this `QUEUE`, which exists"},
 			&cli.StringFlag{Name: "exchange", Usage: "feed this `EXCHANGE`, which exists, under each report's own key"},
-			&cli.StringFlag{Name: "form", Usage: "the body's `FORM`: raw, or cts2 for CIMISS consumers", DefaultText: "raw"},
-			&cli.StringFlag{Name: "max-age", Usage: "best effort: drop a report that has waited for this `DURATION`", DefaultText: "never"},
-			&cli.IntFlag{Name: "max-length", Usage: "best effort: drop the oldest report when over `N` wait", DefaultText: "never"},
+			&cli.StringFlag{
+				Name:        "form",
+				Usage:       "the body's `FORM`: raw, or cts2 for CIMISS consumers",
+				DefaultText: "raw",
+			},
+			&cli.StringFlag{
+				Name:        "max-age",
+				Usage:       "best effort: drop a report that has waited for this `DURATION`",
+				DefaultText: "never",
+			},
+			&cli.IntFlag{
+				Name:        "max-length",
+				Usage:       "best effort: drop the oldest report when over `N` wait",
+				DefaultText: "never",
+			},
 			on("urgent-first", "let urgent reports pass those that wait in the queue"),
-			&cli.StringFlag{Name: "deadline", Usage: "show the share of reports queued within this `DURATION` of their SendTime"},
-			&cli.StringFlag{Name: "from", Usage: "start with the journal's reports since this `TIME`, such as 2h or \"2027-01-02 08:00\""},
+			&cli.StringFlag{
+				Name:  "deadline",
+				Usage: "show the share of reports queued within this `DURATION` of their SendTime",
+			},
+			&cli.StringFlag{
+				Name:  "from",
+				Usage: "start with the journal's reports since this `TIME`, such as 2h or \"2027-01-02 08:00\"",
+			},
 			on("remote", "in a province: take matching reports from other provinces too"),
 			on("province", "at the national centre: let the province NAME ask for what the filter matches"),
 			on("dry-run", "change nothing, and show what the last hour would have matched"),
-			stationsFlag(), command.JSONFlag(),
+			stationsFlag(),
+			command.JSONFlag(),
 		),
 		Action: subscribe,
 	}
@@ -71,7 +94,11 @@ func subscribe(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return printOutcome(c, outcome, fmt.Sprintf("%s: %s gets %s", s.Name, cmp.Or(outcome.Queue, outcome.Exchange), describeFilter(s)))
+	return printOutcome(
+		c,
+		outcome,
+		fmt.Sprintf("%s: %s gets %s", s.Name, cmp.Or(outcome.Queue, outcome.Exchange), describeFilter(s)),
+	)
 }
 
 func describeFilter(s topology.Subscription) string {
@@ -142,8 +169,14 @@ func dryRun(c *cli.Context, office subscription.Office, s topology.Subscription)
 			Matched     *subscription.Tally `json:"matched"`
 		}{outcome, survey.Reports, survey.Stationless, tally})
 	}
-	text := fmt.Sprintf("Nothing was changed. In the last hour %s would have had %d of %d reports (%d bytes); %d carried no station.",
-		s.Name, tally.Reports, survey.Reports, tally.Bytes, survey.Stationless)
+	text := fmt.Sprintf(
+		"Nothing was changed. In the last hour %s would have had %d of %d reports (%d bytes); %d carried no station.",
+		s.Name,
+		tally.Reports,
+		survey.Reports,
+		tally.Bytes,
+		survey.Stationless,
+	)
 	for _, name := range tally.Examples {
 		text += "\n  " + command.Printable(name)
 	}

@@ -23,9 +23,14 @@ func subscriptionsCommand() *cli.Command {
 		Description: "Examples:\n\n   metctl subscriptions --broker amqp://admin:password@localhost\n" +
 			"   metctl subscriptions --config national-ingest.toml --published --since 10m",
 		Flags: targetFlags(
-			&cli.BoolFlag{Name: "published", Usage: "list the topics, codes, senders and rates that are being published", DisableDefaultText: true},
+			&cli.BoolFlag{
+				Name:               "published",
+				Usage:              "list the topics, codes, senders and rates that are being published",
+				DisableDefaultText: true,
+			},
 			&cli.StringFlag{Name: "since", Usage: "count rates and deadlines from this `TIME` on", Value: "1h"},
-			stationsFlag(), command.JSONFlag(),
+			stationsFlag(),
+			command.JSONFlag(),
 		),
 		Action: func(c *cli.Context) error {
 			since, err := when.Parse(c.String("since"), time.Now().UTC())
@@ -50,7 +55,12 @@ func listSubscriptions(c *cli.Context, since time.Time) error {
 		return err
 	}
 	// Only a deadline is worth reading the journal for.
-	if timed := slices.DeleteFunc(slices.Clone(list), func(s subscription.Status) bool { return s.Deadline == 0 }); len(timed) > 0 {
+	if timed := slices.DeleteFunc(
+		slices.Clone(list),
+		func(s subscription.Status) bool { return s.Deadline == 0 },
+	); len(
+		timed,
+	) > 0 {
 		stations, err := loadStations(c)
 		if err != nil {
 			return err
@@ -125,8 +135,18 @@ func printPublished(out io.Writer, surveys []*subscription.Survey) error {
 	fmt.Fprintln(table, "TOPIC\tCODE\tREPORTS\tA MINUTE\tBYTES\tLAST\tCENTRES\tSENDERS")
 	for _, survey := range surveys {
 		for _, p := range survey.Codes {
-			fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%d\t%s\t%s\t%s\n",
-				survey.Topic, p.Code, p.Reports, p.PerMinute, p.Bytes, p.Last.Format(time.RFC3339), few(p.Centres), few(p.Senders))
+			fmt.Fprintf(
+				table,
+				"%s\t%s\t%d\t%.1f\t%d\t%s\t%s\t%s\n",
+				survey.Topic,
+				p.Code,
+				p.Reports,
+				p.PerMinute,
+				p.Bytes,
+				p.Last.Format(time.RFC3339),
+				few(p.Centres),
+				few(p.Senders),
+			)
 		}
 	}
 	return table.Flush()

@@ -20,7 +20,11 @@ type target struct {
 }
 
 func targetFlags(more ...cli.Flag) []cli.Flag {
-	topic := &cli.StringFlag{Name: "topic", Usage: "the `TOPIC`", DefaultText: "the settings' first, else " + topology.DefaultTopic}
+	topic := &cli.StringFlag{
+		Name:        "topic",
+		Usage:       "the `TOPIC`",
+		DefaultText: "the settings' first, else " + topology.DefaultTopic,
+	}
 	return slices.Concat(more, []cli.Flag{topic}, settings.Flags(&management.Access{}))
 }
 

@@ -36,8 +36,15 @@ func topologyCommand() *cli.Command {
 			Name:        "export",
 			Usage:       "print a RabbitMQ definitions file for an empty virtual host",
 			Description: "Example:\n\n   metctl topology export --tier national --rabbitmq 3.10 > definitions.json",
-			Flags: topicsFlags(tier(), command.JSONFlag(),
-				&cli.StringFlag{Name: "rabbitmq", Usage: "the broker's `VERSION`", DefaultText: "the broker's if one is set, else 4.2"}),
+			Flags: topicsFlags(
+				tier(),
+				command.JSONFlag(),
+				&cli.StringFlag{
+					Name:        "rabbitmq",
+					Usage:       "the broker's `VERSION`",
+					DefaultText: "the broker's if one is set, else 4.2",
+				},
+			),
 			Action: exportTopology,
 		}},
 	}
@@ -45,7 +52,11 @@ func topologyCommand() *cli.Command {
 
 // topicsFlags are for a verb that works on several topics at once.
 func topicsFlags(more ...cli.Flag) []cli.Flag {
-	topics := &cli.StringSliceFlag{Name: "topic", Usage: "a `TOPIC`; repeatable", DefaultText: "all of the settings, else " + topology.DefaultTopic}
+	topics := &cli.StringSliceFlag{
+		Name:        "topic",
+		Usage:       "a `TOPIC`; repeatable",
+		DefaultText: "all of the settings, else " + topology.DefaultTopic,
+	}
 	return slices.Concat(more, []cli.Flag{topics}, settings.Flags(&management.Access{}))
 }
 

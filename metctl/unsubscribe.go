@@ -19,7 +19,12 @@ func unsubscribeCommand() *cli.Command {
 		ArgsUsage:   "NAME",
 		Description: "It asks first if reports would be lost. Example:\n\n   metctl unsubscribe --broker amqp://admin:password@localhost FLOOD",
 		Flags: targetFlags(
-			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "discard what it still holds, without asking", DisableDefaultText: true},
+			&cli.BoolFlag{
+				Name:               "yes",
+				Aliases:            []string{"y"},
+				Usage:              "discard what it still holds, without asking",
+				DisableDefaultText: true,
+			},
 			command.JSONFlag(),
 		),
 		Action: unsubscribe,

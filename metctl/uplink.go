@@ -65,6 +65,12 @@ func setPaused(c *cli.Context, paused bool) error {
 			Servers int    `json:"servers"`
 		}{t.topic.Name, paused, servers})
 	}
-	_, err = fmt.Fprintf(c.App.Writer, "the uplink of %s is %s; running servers told: %d\n", t.topic.Name, state, servers)
+	_, err = fmt.Fprintf(
+		c.App.Writer,
+		"the uplink of %s is %s; running servers told: %d\n",
+		t.topic.Name,
+		state,
+		servers,
+	)
 	return err
 }

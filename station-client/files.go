@@ -25,7 +25,11 @@ func factFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "code", Aliases: []string{"type"}, Usage: "the data `CODE`, whatever the file says"},
 		&cli.StringFlag{Name: "station", Usage: "the `STATION`, whatever the file says"},
-		&cli.StringFlag{Name: "time", Aliases: []string{"otime"}, Usage: "the observation `TIME`, in UTC unless it ends in BJT"},
+		&cli.StringFlag{
+			Name:    "time",
+			Aliases: []string{"otime"},
+			Usage:   "the observation `TIME`, in UTC unless it ends in BJT",
+		},
 		&cli.StringFlag{Name: "bbb", Usage: "the correction `MARK`, such as CCA"},
 	}
 }

@@ -58,7 +58,11 @@ func initialise(c *cli.Context) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return fmt.Errorf("write the settings: %w", err)
 	}
-	if err := settings.WriteFile(path, `# station-client's settings; "station-client run --help" explains each.`, s); err != nil {
+	if err := settings.WriteFile(
+		path,
+		`# station-client's settings; "station-client run --help" explains each.`,
+		s,
+	); err != nil {
 		return err
 	}
 	var config string

@@ -60,7 +60,16 @@ func inspect(c *cli.Context, s agent.Settings) error {
 		} else {
 			r := draft.Report
 			r.UUID, r.SendTime = "", "" // sending makes its own
-			result = inspection{in.path, r.Header, codes.Lookup(r.Code).Title, r.Key, len(r.Body), draft.Rules, draft.Warnings, ""}
+			result = inspection{
+				in.path,
+				r.Header,
+				codes.Lookup(r.Code).Title,
+				r.Key,
+				len(r.Body),
+				draft.Rules,
+				draft.Warnings,
+				"",
+			}
 		}
 		if results = append(results, result); !c.Bool("json") {
 			result.print(c.App.Writer)

@@ -27,11 +27,16 @@ Examples:
    station-client resend --from "2026-03-01 06:00" --to "2026-03-01 09:00" --code A.0001.0044.R001
    station-client resend --time yesterday
    station-client resend Z_SURF_I_58847_20260301060000_O_AWS_FTM.BIN`,
-		Flags: flags(append(deliveryFlags(),
+		Flags: flags(append(
+			deliveryFlags(),
 			&cli.StringFlag{Name: "from", Usage: "observed at or after this `TIME`"},
 			&cli.StringFlag{Name: "to", Usage: "observed at or before this `TIME`"},
 			&cli.StringFlag{Name: "time", Usage: "observed in this minute, hour or day"},
-			&cli.StringSliceFlag{Name: "code", Aliases: []string{"type"}, Usage: "with this data `CODE`, or its first levels"},
+			&cli.StringSliceFlag{
+				Name:    "code",
+				Aliases: []string{"type"},
+				Usage:   "with this data `CODE`, or its first levels",
+			},
 			&cli.StringSliceFlag{Name: "station", Usage: "of this `STATION`"},
 			&cli.StringSliceFlag{Name: "file", Usage: "with this file `NAME` or pattern"},
 		)...),
@@ -62,7 +67,10 @@ func resend(c *cli.Context, s agent.Settings) error {
 			d.note(receipt.Name, receipt)
 		}
 		if err == nil && len(receipts) == 0 {
-			return fmt.Errorf(`no sent report matches. Times are UTC, and reports are kept for %s; "station-client send" sends an older file`, s.Keep)
+			return fmt.Errorf(
+				`no sent report matches. Times are UTC, and reports are kept for %s; "station-client send" sends an older file`,
+				s.Keep,
+			)
 		}
 		return err
 	})

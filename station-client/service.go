@@ -27,7 +27,12 @@ func serviceCommand() *cli.Command {
 			if err := s.Normalise(); err != nil {
 				return service.Plan{}, err
 			}
-			plan := service.Plan{Args: []string{"run", "--config", path, "--state", s.State}, Config: path, State: s.State, ReadAll: true}
+			plan := service.Plan{
+				Args:    []string{"run", "--config", path, "--state", s.State},
+				Config:  path,
+				State:   s.State,
+				ReadAll: true,
+			}
 			if s.Delete || s.MoveTo != "" {
 				plan.Write = append(s.Watch, s.MoveTo)
 			}

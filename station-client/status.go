@@ -53,7 +53,9 @@ func printStatus(w io.Writer, s agent.Status) {
 	case s.Connected:
 		say("The agent is running and connected, sending %s.", s.Route)
 	default:
-		say(`The agent is running but not connected. It keeps the reports and keeps trying; "station-client check" finds the cause.`)
+		say(
+			`The agent is running but not connected. It keeps the reports and keeps trying; "station-client check" finds the cause.`,
+		)
 	}
 	if s.LastSent.IsZero() {
 		say("Last sent: nothing yet")
@@ -63,7 +65,12 @@ func printStatus(w io.Writer, s agent.Status) {
 	if s.Waiting == 0 {
 		say("Waiting:   none")
 	} else {
-		say("Waiting:   %d, %s in all (the oldest since %s)", s.Waiting, humanize.IBytes(uint64(s.WaitingBytes)), at(s.Oldest))
+		say(
+			"Waiting:   %d, %s in all (the oldest since %s)",
+			s.Waiting,
+			humanize.IBytes(uint64(s.WaitingBytes)),
+			at(s.Oldest),
+		)
 	}
 	if s.Running {
 		say("Held:      %d", s.Held)

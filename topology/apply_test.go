@@ -95,7 +95,12 @@ func TestNationalClosesTheBrokersTraps(t *testing.T) {
 func TestProvinceRoutesAndKeepsItsRetention(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, v lab.Access) {
-		apply(t, v, topology.Province, []topology.Topic{{Name: "OBS", JournalAge: settings.Duration(time.Hour), JournalSize: 1 << 30}})
+		apply(
+			t,
+			v,
+			topology.Province,
+			[]topology.Topic{{Name: "OBS", JournalAge: settings.Duration(time.Hour), JournalSize: 1 << 30}},
+		)
 		ch := labtest.Channel(t, v.AMQP)
 		publish(t, ch, "X.OBS", "H.58847")
 		publish(t, ch, "X.OBS", "R.58847.NATIONAL.SURF.A.0001.0044.R001")
@@ -123,10 +128,15 @@ func TestProvinceRoutesAndKeepsItsRetention(t *testing.T) {
 func TestAnothersPolicyIsNeverDisplaced(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, v lab.Access) {
-		theirs := rabbithole.Policy{Pattern: `^(?!amq\.)`, ApplyTo: "exchanges", Definition: rabbithole.PolicyDefinition{"message-ttl": 1}}
+		theirs := rabbithole.Policy{
+			Pattern:    `^(?!amq\.)`,
+			ApplyTo:    "exchanges",
+			Definition: rabbithole.PolicyDefinition{"message-ttl": 1},
+		}
 		labtest.Must(t, lab.Done(v.API().PutPolicy(v.Vhost(), "theirs", theirs)))
 		_, err := topology.Apply(v.API(), v.Vhost(), topology.National, obs())
-		if err == nil || !strings.Contains(err.Error(), `the policy theirs`) || !strings.Contains(err.Error(), "alternate-exchange") {
+		if err == nil || !strings.Contains(err.Error(), `the policy theirs`) ||
+			!strings.Contains(err.Error(), "alternate-exchange") {
 			t.Fatalf("got %v", err)
 		}
 		if queues, _ := v.API().ListQueuesIn(v.Vhost()); len(queues) > 0 {
@@ -153,7 +163,10 @@ func TestARunningSystemIsLeftAsItIs(t *testing.T) {
 		live := apply(t, v, topology.National, obs())
 		declare()
 		get(t, ch, "Q.OBS.TO.CIMISS")
-		if subscriptions, _ := live.Subscriptions(obs()[0].Names(topology.National)); len(subscriptions) > 0 || live.QuorumByDefault {
+		if subscriptions, _ := live.Subscriptions(
+			obs()[0].Names(topology.National),
+		); len(subscriptions) > 0 ||
+			live.QuorumByDefault {
 			t.Errorf("subscriptions %v, quorum by default %v", subscriptions, live.QuorumByDefault)
 		}
 	})

@@ -29,12 +29,23 @@ func (t *Topology) definitions(vhost string) *rabbithole.ExportedDefinitions {
 	return &rabbithole.ExportedDefinitions{
 		Policies: each(t.Policies, func(p rabbithole.Policy) rabbithole.PolicyDefinition {
 			return rabbithole.PolicyDefinition{
-				"vhost": vhost, "name": p.Name, "pattern": p.Pattern, "apply-to": p.ApplyTo, "priority": p.Priority, "definition": p.Definition,
+				"vhost":      vhost,
+				"name":       p.Name,
+				"pattern":    p.Pattern,
+				"apply-to":   p.ApplyTo,
+				"priority":   p.Priority,
+				"definition": p.Definition,
 			}
 		}),
-		Exchanges: each(t.Exchanges, func(x rabbithole.ExchangeInfo) rabbithole.ExchangeInfo { x.Vhost = vhost; return x }),
-		Queues:    each(t.Queues, func(q rabbithole.QueueInfo) rabbithole.QueueInfo { q.Vhost = vhost; return q }),
-		Bindings:  each(t.Bindings, func(b rabbithole.BindingInfo) rabbithole.BindingInfo { b.Vhost = vhost; return b }),
+		Exchanges: each(
+			t.Exchanges,
+			func(x rabbithole.ExchangeInfo) rabbithole.ExchangeInfo { x.Vhost = vhost; return x },
+		),
+		Queues: each(t.Queues, func(q rabbithole.QueueInfo) rabbithole.QueueInfo { q.Vhost = vhost; return q }),
+		Bindings: each(
+			t.Bindings,
+			func(b rabbithole.BindingInfo) rabbithole.BindingInfo { b.Vhost = vhost; return b },
+		),
 	}
 }
 

@@ -50,7 +50,12 @@ func (g Governors) of(name, kind string) rabbithole.Policy {
 			matching = append(matching, p.Policy)
 		}
 	}
-	if matching = slices.DeleteFunc(matching, func(p rabbithole.Policy) bool { return !appliesTo(p, kind) }); len(matching) == 0 {
+	if matching = slices.DeleteFunc(
+		matching,
+		func(p rabbithole.Policy) bool { return !appliesTo(p, kind) },
+	); len(
+		matching,
+	) == 0 {
 		return rabbithole.Policy{}
 	}
 	return slices.MaxFunc(matching, func(a, b rabbithole.Policy) int { return cmp.Compare(a.Priority, b.Priority) })

@@ -47,7 +47,13 @@ func pattern(prefixes, names []string) string {
 
 func (n Names) policy(part string) string { return policyPrefix + n.Topic + "-" + part }
 
-func (t *Topology) addPolicy(n Names, part, applyTo string, priority int, pattern string, definition rabbithole.PolicyDefinition) {
+func (t *Topology) addPolicy(
+	n Names,
+	part, applyTo string,
+	priority int,
+	pattern string,
+	definition rabbithole.PolicyDefinition,
+) {
 	if len(definition) > 0 {
 		t.Policies = append(t.Policies, rabbithole.Policy{
 			Name: n.policy(part), ApplyTo: applyTo, Priority: priority, Pattern: pattern, Definition: definition,
@@ -56,20 +62,44 @@ func (t *Topology) addPolicy(n Names, part, applyTo string, priority int, patter
 }
 
 func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
-	queues := pattern([]string{"Q." + n.Topic + "."}, []string{n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease})
+	queues := pattern(
+		[]string{"Q." + n.Topic + "."},
+		[]string{n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease},
+	)
 	if live.redeclarable() == Quorum { // Any queue declared with no type is then a quorum queue.
 		queues = ".*"
 	}
 	t.addPolicy(n, "queues", "quorum_queues", priorityTopic, queues, live.quorumPolicy())
 	if slow := live.quorumPolicy(); live.Version.AtLeast(3, 12) && n.ParkedPrefix+n.DownPrefix != "" {
 		slow["consumer-timeout"] = slowConsumerTimeout.Milliseconds()
-		t.addPolicy(n, "slow", "quorum_queues", priorityTopic+1, pattern([]string{n.ParkedPrefix, n.DownPrefix}, nil), slow)
+		t.addPolicy(
+			n,
+			"slow",
+			"quorum_queues",
+			priorityTopic+1,
+			pattern([]string{n.ParkedPrefix, n.DownPrefix}, nil),
+			slow,
+		)
 	}
 	t.addPolicy(n, "journal", "queues", priorityQueue, Exactly(n.Journal), retention(topic, n, live))
-	t.addPolicy(n, "totals", "queues", priorityQueue, Exactly(n.Totals), rabbithole.PolicyDefinition{"max-age": totalsAge})
+	t.addPolicy(
+		n,
+		"totals",
+		"queues",
+		priorityQueue,
+		Exactly(n.Totals),
+		rabbithole.PolicyDefinition{"max-age": totalsAge},
+	)
 	if n.Unrouted != "" {
 		// As a policy it can be given to an exchange that exists, and that older clients redeclare.
-		t.addPolicy(n, "unrouted", "exchanges", priorityQueue, Exactly(n.Exchange), rabbithole.PolicyDefinition{"alternate-exchange": n.Unrouted})
+		t.addPolicy(
+			n,
+			"unrouted",
+			"exchanges",
+			priorityQueue,
+			Exactly(n.Exchange),
+			rabbithole.PolicyDefinition{"alternate-exchange": n.Unrouted},
+		)
 	}
 }
 
@@ -108,5 +138,10 @@ func (l *Live) consumedPolicy(kind string) rabbithole.PolicyDefinition {
 	case l.Version.AtLeast(4, 0):
 		return rabbithole.PolicyDefinition{}
 	}
-	return rabbithole.PolicyDefinition{"ha-mode": "exactly", "ha-params": 3, "ha-sync-mode": "automatic", "queue-mode": "lazy"}
+	return rabbithole.PolicyDefinition{
+		"ha-mode":      "exactly",
+		"ha-params":    3,
+		"ha-sync-mode": "automatic",
+		"queue-mode":   "lazy",
+	}
 }

@@ -76,7 +76,11 @@ func (t *Topology) addQueue(name, kind string) map[string]any {
 func (t *Topology) bind(source, destinationType, destination string, keys ...string) {
 	for _, key := range keys {
 		t.Bindings = append(t.Bindings, rabbithole.BindingInfo{
-			Source: source, DestinationType: destinationType, Destination: destination, RoutingKey: key, Arguments: map[string]any{},
+			Source:          source,
+			DestinationType: destinationType,
+			Destination:     destination,
+			RoutingKey:      key,
+			Arguments:       map[string]any{},
 		})
 	}
 }
@@ -105,7 +109,10 @@ func (t *Topology) validate() error {
 	slices.Sort(names)
 	for i := 1; i < len(names); i++ {
 		if names[i] == names[i-1] {
-			return fmt.Errorf("the settings give the %s two jobs: give each topic and each of its parts a name of its own", names[i])
+			return fmt.Errorf(
+				"the settings give the %s two jobs: give each topic and each of its parts a name of its own",
+				names[i],
+			)
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package centre_test
 
 import (
 	"context"
-
 	"slices"
 	"testing"
 
@@ -66,11 +65,30 @@ func TestAdoption(t *testing.T) {
 	oldPrograms()
 	f.goesOn("in the shadow run")
 
-	config := initialise(t, relay, topic, slices.Concat(province.Flags(), []string{"--uplink-broker", national.AMQP, "--uplink-mode", "plain"})...)
+	config := initialise(
+		t,
+		relay,
+		topic,
+		slices.Concat(province.Flags(), []string{"--uplink-broker", national.AMQP, "--uplink-mode", "plain"})...)
 	labtest.Must(t, r.Stop())
-	fails(t, lab.UplinkQueue, relay, "run", "--config", config, "--state", t.TempDir(), "--http-listen", lab.Loopback(lab.FreePort()))
+	fails(
+		t,
+		lab.UplinkQueue,
+		relay,
+		"run",
+		"--config",
+		config,
+		"--state",
+		t.TempDir(),
+		"--http-listen",
+		lab.Loopback(lab.FreePort()),
+	)
 	labtest.Must(t, lab.Done(province.API().DeleteShovel(province.Vhost(), "old")))
-	labtest.Eventually(t, "the Shovel to stop", func() bool { _, consumers := waiting(t, province, lab.UplinkQueue); return consumers == 0 })
+	labtest.Eventually(
+		t,
+		"the Shovel to stop",
+		func() bool { _, consumers := waiting(t, province, lab.UplinkQueue); return consumers == 0 },
+	)
 	r = serve(t, relay, config)
 	f.goesOn("in plain mode")
 
@@ -81,7 +99,18 @@ func TestAdoption(t *testing.T) {
 		f.goesOn("in the mode " + mode)
 	}
 	repeats := f.Tally().Repeated
-	labtest.Run(t, "metctl", "subscribe", "OLD", "--exchange", lab.Exchange, "--form", "cts2", "--config", nationalConfig)
+	labtest.Run(
+		t,
+		"metctl",
+		"subscribe",
+		"OLD",
+		"--exchange",
+		lab.Exchange,
+		"--form",
+		"cts2",
+		"--config",
+		nationalConfig,
+	)
 	f.goesOn("by one way only")
 	switchTo("bundles")
 	oldPrograms()

@@ -60,7 +60,13 @@ type flow struct {
 
 func startFlow(t *testing.T, from string, checker *sim.Checker) *flow {
 	f := &flow{Checker: checker, t: t, done: make(chan error, 1)}
-	load := sim.Load{Source: network().Surface, Count: 1e6, Rate: 150, Checker: checker, Enough: func(int) bool { return f.stop.Load() }}
+	load := sim.Load{
+		Source:  network().Surface,
+		Count:   1e6,
+		Rate:    150,
+		Checker: checker,
+		Enough:  func(int) bool { return f.stop.Load() },
+	}
 	go func() { f.done <- load.Send(t.Context(), from) }()
 	return f
 }

@@ -46,14 +46,25 @@ func pages(t *testing.T) map[string]string {
 func TestEachVerbHasAnExampleAndTheManualUsesOnlyItsFlags(t *testing.T) {
 	t.Parallel()
 	for _, program := range programs {
-		if out := labtest.Run(t, program, "--version") + labtest.Run(t, program, "completion", "bash"); !strings.Contains(out, "version") || !strings.Contains(out, "complete -o") {
+		if out := labtest.Run(
+			t,
+			program,
+			"--version",
+		) + labtest.Run(
+			t,
+			program,
+			"completion",
+			"bash",
+		); !strings.Contains(out, "version") ||
+			!strings.Contains(out, "complete -o") {
 			t.Errorf("%s has no version or no completion: %s", program, out)
 		}
 		verbs := helps(t, program)
 		texts := pages(t)
 		for called, help := range verbs {
 			_, described, _ := strings.Cut(help, "DESCRIPTION:")
-			if texts[called+" --help"] = described; called != program && !strings.Contains(help, "COMMANDS:") && !strings.Contains(described, called) {
+			if texts[called+" --help"] = described; called != program && !strings.Contains(help, "COMMANDS:") &&
+				!strings.Contains(described, called) {
 				t.Errorf("the help of %q has no example", called)
 			}
 		}
@@ -65,7 +76,9 @@ func TestEachVerbHasAnExampleAndTheManualUsesOnlyItsFlags(t *testing.T) {
 					help, ok = verbs[strings.Join(words[:n], " ")]
 				}
 				for _, word := range words {
-					if flag := regexp.MustCompile(`^--[a-z][a-z-]*`).FindString(word); ok && flag != "" && !regexp.MustCompile(`(?m)^ +`+flag+`[ ,]`).MatchString(help) {
+					if flag := regexp.MustCompile(`^--[a-z][a-z-]*`).
+						FindString(word); ok && flag != "" &&
+						!regexp.MustCompile(`(?m)^ +`+flag+`[ ,]`).MatchString(help) {
 						t.Errorf("%s: %q has no flag %s", where, call, flag)
 					}
 					if word == "--" || word == "--command" {
@@ -86,7 +99,11 @@ func TestLinksLeadSomewhereAndTheReadmeListsEachPage(t *testing.T) {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
-		if page, ok := strings.CutPrefix(path, "../../docs/"); ok && !strings.Contains(all["../../README.md"], "(docs/"+page+")") {
+		if page, ok := strings.CutPrefix(
+			path,
+			"../../docs/",
+		); ok &&
+			!strings.Contains(all["../../README.md"], "(docs/"+page+")") {
 			t.Errorf("the README does not list %s", page)
 		}
 	}

@@ -54,7 +54,18 @@ func (s *script) playHour(station string, slot time.Time) {
 	sent, clock, first, second := slot.Add(time.Minute), time.Duration(0), 300*time.Millisecond, 1200*time.Millisecond
 	at := fmt.Sprintf("%s %02d", station, slot.Hour())
 	switch at {
-	case "58002 05", "58002 06", "58003 20", "58003 21", "58003 22", "58003 23", "58006 10", "58006 11", "58006 12", "58007 22", "58007 23", "BEFZ 15":
+	case "58002 05",
+		"58002 06",
+		"58003 20",
+		"58003 21",
+		"58003 22",
+		"58003 23",
+		"58006 10",
+		"58006 11",
+		"58006 12",
+		"58007 22",
+		"58007 23",
+		"BEFZ 15":
 		return
 	case "58004 07":
 		first = 20 * time.Minute
@@ -71,7 +82,9 @@ func (s *script) playHour(station string, slot time.Time) {
 		s.hear(slot.Add(time.Second), envelope.Heartbeat{Sender: station, Clock: slot.Add(time.Second + clock)})
 	}
 	if at == "58006 13" {
-		s.add(sent, journal.Quarantined).Rejections = []journal.Rejection{{ID: "q1", Reason: "wrong digest", Header: r.Header}}
+		s.add(sent, journal.Quarantined).Rejections = []journal.Rejection{
+			{ID: "q1", Reason: "wrong digest", Header: r.Header},
+		}
 		return
 	}
 	r.RelayTime = envelope.FormatStamp(sent.Add(first))
@@ -92,7 +105,17 @@ func (s *script) playHour(station string, slot time.Time) {
 func TestScriptedDay(t *testing.T) {
 	t.Parallel()
 	l, date := scriptedDay(t)
-	want := monitor.Counts{Expected: 189, Arrived: 178, OnTime: 176, Late: 2, Missing: 11, Corrected: 1, Repeated: 2, Local: 179, LocalOnTime: 178}
+	want := monitor.Counts{
+		Expected:    189,
+		Arrived:     178,
+		OnTime:      176,
+		Late:        2,
+		Missing:     11,
+		Corrected:   1,
+		Repeated:    2,
+		Local:       179,
+		LocalOnTime: 178,
+	}
 	check := func(s *lab.Server) {
 		t.Helper()
 		for _, path := range []string{"counts?by=station", "counts?by=centre", "counts?by=code", "counts?by=hour", "rates?by=station", "rates?by=month"} {
@@ -101,7 +124,12 @@ func TestScriptedDay(t *testing.T) {
 			}
 		}
 		causes := map[api.Cause]int{"no-file": 2, "silent": 5, "uplink": 1, "quarantined": 1, "backlog": 2}
-		if got := get[monitor.Missing](t, s, "missing?period="+date); !maps.Equal(got.Causes, causes) || len(got.Reports) != 11 || got.StationCount != 6 {
+		if got := get[monitor.Missing](
+			t,
+			s,
+			"missing?period="+date,
+		); !maps.Equal(got.Causes, causes) || len(got.Reports) != 11 ||
+			got.StationCount != 6 {
 			t.Errorf("missing: got %+v, want %v", got, causes)
 		}
 		grid := map[string]string{}
@@ -131,7 +159,14 @@ func TestScriptedDay(t *testing.T) {
 	totals := journal.Journal{Endpoint: endpoint(t, l.Province), Stream: "S.OBS.TOTALS"}
 	ctx, cancel := context.WithTimeout(t.Context(), labtest.Patience)
 	defer cancel()
-	labtest.Must(t, totals.Each(ctx, journal.Oldest(), func(e *journal.Entry) (bool, error) { return e.Kind == journal.Marker, nil }))
+	labtest.Must(
+		t,
+		totals.Each(
+			ctx,
+			journal.Oldest(),
+			func(e *journal.Entry) (bool, error) { return e.Kind == journal.Marker, nil },
+		),
+	)
 
 	s.Kill()
 	s = start(t, l.Province) // With an empty ledger.
@@ -148,8 +183,17 @@ func TestScriptedDay(t *testing.T) {
 
 func commands(t *testing.T, s *lab.Server, date string) {
 	contains(t, metctl(t, s, "status"), "OBS, active", "8 expected, 1 not measurable")
-	contains(t, metctl(t, s, "missing", "--from", date, "--to", date), "58002 "+hourly+" "+date+"T05:00:00Z BEFZ no-file", "11 reports of 6 stations")
-	contains(t, metctl(t, s, "missing", "--from", date+" 13:00", "--to", date+" 14:00", "--zone", "beijing"), "2 reports of 1 stations")
+	contains(
+		t,
+		metctl(t, s, "missing", "--from", date, "--to", date),
+		"58002 "+hourly+" "+date+"T05:00:00Z BEFZ no-file",
+		"11 reports of 6 stations",
+	)
+	contains(
+		t,
+		metctl(t, s, "missing", "--from", date+" 13:00", "--to", date+" 14:00", "--zone", "beijing"),
+		"2 reports of 1 stations",
+	)
 	contains(t, metctl(t, s, "rates", date), "58004 24 23 21 2 1 0 0 95.83% 87.50% 24")
 	contains(t, metctl(t, s, "trace", "58001", date, "04:00"), "BBB CCA", "uplinked "+date+"T04:01:01.500Z")
 	contains(t, metctl(t, s, "trace", "58006@"+date+"T13"), "quarantined", "wrong digest")
@@ -160,7 +204,17 @@ func commands(t *testing.T, s *lab.Server, date string) {
 	if body, _ := os.ReadFile(file); string(body) != "body of "+name {
 		t.Errorf("saved %q", body)
 	}
-	if r := labtest.Try(t, "metctl", "trace", "--server", s.HTTP, "58002", date, "05:00"); r.Status != 1 || !strings.Contains(r.Stderr, "no such report") {
+	if r := labtest.Try(
+		t,
+		"metctl",
+		"trace",
+		"--server",
+		s.HTTP,
+		"58002",
+		date,
+		"05:00",
+	); r.Status != 1 ||
+		!strings.Contains(r.Stderr, "no such report") {
 		t.Errorf("a trace of a missing report: %+v", r)
 	}
 
@@ -171,7 +225,11 @@ func commands(t *testing.T, s *lab.Server, date string) {
 	book, err := excelize.OpenFile(file + ".xlsx")
 	labtest.Must(t, err)
 	rows, _ := book.GetRows("Sheet1")
-	if formula, _ := book.GetCellFormula("Sheet1", "B2"); formula != "" || strings.Join(rows[1][:4], " ") != "58004 =1+1 BEFZ 24" {
+	if formula, _ := book.GetCellFormula(
+		"Sheet1",
+		"B2",
+	); formula != "" ||
+		strings.Join(rows[1][:4], " ") != "58004 =1+1 BEFZ 24" {
 		t.Errorf("got the rows %q and the formula %q", rows, formula)
 	}
 }

@@ -95,8 +95,15 @@ func contains(t *testing.T, text string, parts ...string) {
 func report(station string, observed, sent time.Time) *envelope.Report {
 	name := "Z_SURF_I_" + station + "_" + envelope.FormatOTime(observed) + "_O_AWS_FTM.BIN"
 	r := &envelope.Report{
-		Key: envelope.RoutingKey(station, "NATIONAL", "SURF", hourly), Body: []byte("body of " + name),
-		Header: envelope.Header{Code: hourly, Station: station, Centre: lab.Centre, OTime: envelope.FormatOTime(observed), FileName: name},
+		Key:  envelope.RoutingKey(station, "NATIONAL", "SURF", hourly),
+		Body: []byte("body of " + name),
+		Header: envelope.Header{
+			Code:     hourly,
+			Station:  station,
+			Centre:   lab.Centre,
+			OTime:    envelope.FormatOTime(observed),
+			FileName: name,
+		},
 	}
 	if err := r.Seal(sent); err != nil {
 		panic(err)

@@ -80,7 +80,20 @@ func TestDebFiles(t *testing.T) {
 	config := func(program string) string { return "--config=/etc/metrelay/" + program + ".toml" }
 	listen := func() string { return "--http-listen=" + lab.Loopback(lab.FreePort()) }
 	run(t, "national-ingest", append([]string{"init", config("national-ingest"), listen()}, national.Flags()...)...)
-	run(t, "provincial-relay", append([]string{"init", config("provincial-relay"), listen(), "--centre", lab.Centre, "--uplink-broker", national.AMQP}, province.Flags()...)...)
+	run(
+		t,
+		"provincial-relay",
+		append(
+			[]string{
+				"init",
+				config("provincial-relay"),
+				listen(),
+				"--centre",
+				lab.Centre,
+				"--uplink-broker",
+				national.AMQP,
+			},
+			province.Flags()...)...)
 	station := sim.NewStation(1, 0).ID
 	run(t, "metctl", "enrol", "station", station, config("provincial-relay"), "--out", enrolled, "--watch", watched)
 	t.Cleanup(func() { labtest.Must(t, lab.Done(province.API().DeleteUser(station))) })
@@ -98,7 +111,8 @@ func TestDebFiles(t *testing.T) {
 	labtest.Must(t, agent.Stop())
 	file := observe(t, watched, checker, 1)
 	away := "--broker=amqp://" + station + ":x@" + lab.Loopback(lab.FreePort())
-	if out, err := exec.Command("setpriv", "--reuid", "metrelay", "station-client", "send", config("station-client"), away, file).CombinedOutput(); err == nil {
+	if out, err := exec.Command("setpriv", "--reuid", "metrelay", "station-client", "send", config("station-client"), away, file).
+		CombinedOutput(); err == nil {
 		t.Fatalf("sent with no broker: %s", out)
 	}
 	labtest.Must(t, os.Remove(file))
@@ -107,7 +121,19 @@ func TestDebFiles(t *testing.T) {
 	labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
 
 	run(t, "dpkg", append([]string{"--purge"}, programs...)...)
-	run(t, "test", "-s", "/etc/metrelay/station-client.toml", "-a", "-d", "/var/lib/metrelay/station-client", "-a", "!", "-e", "/usr/bin/metctl")
+	run(
+		t,
+		"test",
+		"-s",
+		"/etc/metrelay/station-client.toml",
+		"-a",
+		"-d",
+		"/var/lib/metrelay/station-client",
+		"-a",
+		"!",
+		"-e",
+		"/usr/bin/metctl",
+	)
 }
 
 func TestGoInstall(t *testing.T) {
@@ -127,13 +153,31 @@ func TestGoInstall(t *testing.T) {
 	}
 	run(t, "go", args...)
 
-	l, err := lab.New(t.TempDir(), func(name string) string { return filepath.Join(bin, name) }, labtest.Vhost(t), labtest.Vhost(t), lab.Options{})
+	l, err := lab.New(
+		t.TempDir(),
+		func(name string) string { return filepath.Join(bin, name) },
+		labtest.Vhost(t),
+		labtest.Vhost(t),
+		lab.Options{},
+	)
 	labtest.Must(t, err)
 	t.Cleanup(l.Close)
 	labtest.Must(t, l.Start())
 	checker := sim.NewChecker(lab.CIMISSQueue, lab.MICAPSQueue)
 	checker.Watch(t.Context(), l.National.AMQP)
-	run(t, filepath.Join(bin, "station-client"), "send", "--broker", l.Province.AMQP, "--sender", "58847", "--centre", lab.Centre,
-		"--state", t.TempDir(), observe(t, t.TempDir(), checker, 0))
+	run(
+		t,
+		filepath.Join(bin, "station-client"),
+		"send",
+		"--broker",
+		l.Province.AMQP,
+		"--sender",
+		"58847",
+		"--centre",
+		lab.Centre,
+		"--state",
+		t.TempDir(),
+		observe(t, t.TempDir(), checker, 0),
+	)
 	labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
 }

@@ -48,7 +48,10 @@ func TestAFullQueueHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	l := labtest.Lab(t, lab.Options{})
 	labtest.Must(t, lab.Done(l.National.API().PutPolicy(l.National.Vhost(), "small", rabbithole.Policy{
-		Pattern: "MICAPS", ApplyTo: "queues", Priority: 1000, Definition: rabbithole.PolicyDefinition{"max-length": 300, "overflow": "reject-publish"},
+		Pattern:    "MICAPS",
+		ApplyTo:    "queues",
+		Priority:   1000,
+		Definition: rabbithole.PolicyDefinition{"max-length": 300, "overflow": "reject-publish"},
 	})))
 	whileMICAPSIsBehind(t, l, "is full", func() {})
 }

@@ -158,17 +158,37 @@ func TestQualityControlIsASecondTopic(t *testing.T) {
 			t.Parallel()
 			l := labtest.Lab(t, lab.Options{Topic: "[[topic]]\nname = 'OBS_PQC'"})
 			config := filepath.Join(t.TempDir(), "relay.toml")
-			labtest.Must(t, os.WriteFile(config, fmt.Appendf(nil, "[[topic]]\nname = 'OBS'\nuplink = %t\n[[topic]]\nname = 'OBS_PQC'", rawGoesUp), 0o600))
+			labtest.Must(
+				t,
+				os.WriteFile(
+					config,
+					fmt.Appendf(nil, "[[topic]]\nname = 'OBS'\nuplink = %t\n[[topic]]\nname = 'OBS_PQC'", rawGoesUp),
+					0o600,
+				),
+			)
 			restart(t, l.Province.Servers[0], "--config", config)
 			raw := network(6).Surface(0)
 			send(t, l.Province.Access, raw)
 
 			checked := next(t, consume(t, l.Province.Access, lab.ProcessorQueue))
-			checked.FileName, checked.Body = strings.Replace(checked.FileName, ".BIN", "_PQC.BIN", 1), append(checked.Body, "flags"...)
+			checked.FileName, checked.Body = strings.Replace(
+				checked.FileName,
+				".BIN",
+				"_PQC.BIN",
+				1,
+			), append(
+				checked.Body,
+				"flags"...)
 			labtest.Must(t, checked.Seal(time.Now()))
 			publish(t, l.Province.Access, "X.OBS_PQC", checked.Key, checked.Publishing(envelope.Raw))
 
-			if got := next(t, consume(t, l.National.Access, "Q.OBS_PQC.TO.CIMISS")); !bytes.Equal(got.Body, checked.Body) {
+			if got := next(
+				t,
+				consume(t, l.National.Access, "Q.OBS_PQC.TO.CIMISS"),
+			); !bytes.Equal(
+				got.Body,
+				checked.Body,
+			) {
 				t.Errorf("the checked report came as %q", got.Body)
 			}
 			if !rawGoesUp {

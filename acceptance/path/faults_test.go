@@ -21,7 +21,13 @@ func underLoad(t *testing.T, l *lab.Lab, faults ...func()) int {
 	var enough atomic.Bool
 	done := make(chan error, 1)
 	go func() {
-		load := sim.Load{Source: network(9).Surface, Count: 50_000, Rate: 300, Checker: c, Enough: func(int) bool { return enough.Load() }}
+		load := sim.Load{
+			Source:  network(9).Surface,
+			Count:   50_000,
+			Rate:    300,
+			Checker: c,
+			Enough:  func(int) bool { return enough.Load() },
+		}
 		done <- load.Send(t.Context(), l.Province.AMQP)
 	}()
 	flows := func() {
@@ -95,7 +101,10 @@ func TestAStandbyTakesOverFromAFrozenServerAndKnowsItsReports(t *testing.T) {
 	send(t, l.Province.Access, source(0))
 	expect(0)
 	labtest.Eventually(t, "the journal to hold it", func() bool {
-		return strings.Contains(metctl(t, l.National.Access, "tail", "--since", "1h", "--count", "1"), source(0).FileName)
+		return strings.Contains(
+			metctl(t, l.National.Access, "tail", "--since", "1h", "--count", "1"),
+			source(0).FileName,
+		)
 	})
 
 	relay.Freeze()
@@ -106,7 +115,11 @@ func TestAStandbyTakesOverFromAFrozenServerAndKnowsItsReports(t *testing.T) {
 	relay.Thaw()
 	ingest.Thaw()
 	for _, thawed := range []*lab.Server{relay, ingest} {
-		labtest.Eventually(t, "the thawed server to stand by", func() bool { return strings.Count(thawed.Output(), "standing by") > 1 })
+		labtest.Eventually(
+			t,
+			"the thawed server to stand by",
+			func() bool { return strings.Count(thawed.Output(), "standing by") > 1 },
+		)
 	}
 	send(t, l.Province.Access, source(1), source(2))
 	expect(2)
@@ -126,7 +139,13 @@ func TestAfterAnOutageOfTheIngestFreshGoesBeforeOld(t *testing.T) {
 			c.Expect(reports[i].FileName, reports[i].Body, "", time.Now())
 		}
 		for part := range slices.Chunk(reports, 200) {
-			publish(t, l.National.Access, "X.OBS.BUNDLES", bundle.Key(lab.Centre), bundle.Publishing(bundle.Pack(lab.Centre, part, bundle.ForLink)))
+			publish(
+				t,
+				l.National.Access,
+				"X.OBS.BUNDLES",
+				bundle.Key(lab.Centre),
+				bundle.Publishing(bundle.Pack(lab.Centre, part, bundle.ForLink)),
+			)
 		}
 	}
 	bundles(0, old, envelope.LaneLive)
@@ -166,7 +185,13 @@ func TestReportsPassWhileTheJournalIsAwayButNotAgainAndAgain(t *testing.T) {
 	time.Sleep(3 * time.Second) // Room for several more sessions.
 	metctl(t, l.National.Access, "topology", "apply", "--tier", "national")
 	send(t, l.Province.Access, second)
-	if got := []string{next(t, deliveries).UUID, next(t, deliveries).UUID}; !slices.Equal(got, []string{first.UUID, second.UUID}) {
+	if got := []string{
+		next(t, deliveries).UUID,
+		next(t, deliveries).UUID,
+	}; !slices.Equal(
+		got,
+		[]string{first.UUID, second.UUID},
+	) {
 		t.Errorf("then came %v; want %s once more, and %s", got, first.UUID, second.UUID)
 	}
 }

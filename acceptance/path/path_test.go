@@ -16,7 +16,12 @@ import (
 )
 
 func network(seed uint64) sim.Network {
-	return sim.Network{Seed: seed, Stations: 2400, Start: time.Now().Truncate(time.Hour).Add(-24 * time.Hour), Step: time.Hour}
+	return sim.Network{
+		Seed:     seed,
+		Stations: 2400,
+		Start:    time.Now().Truncate(time.Hour).Add(-24 * time.Hour),
+		Step:     time.Hour,
+	}
 }
 
 // national checks what reaches the two national consumers.
@@ -47,7 +52,16 @@ func publish(t *testing.T, to lab.Access, exchange, key string, msg amqp.Publish
 
 func send(t *testing.T, to lab.Access, reports ...*envelope.Report) {
 	t.Helper()
-	labtest.Must(t, sim.Load{Count: len(reports), Source: func(i int) *envelope.Report { return reports[i] }}.Send(t.Context(), to.AMQP))
+	labtest.Must(
+		t,
+		sim.Load{
+			Count:  len(reports),
+			Source: func(i int) *envelope.Report { return reports[i] },
+		}.Send(
+			t.Context(),
+			to.AMQP,
+		),
+	)
 }
 
 func consume(t *testing.T, from lab.Access, queue string) <-chan amqp.Delivery {

@@ -48,18 +48,38 @@ func TestWhatIsMalformedIsKeptWholeAndHoldsUpNothing(t *testing.T) {
 	}{
 		{"wrong digest", lab.Exchange, "R.x", spoilt(3, func(m *amqp.Publishing) { m.Body = []byte("changed") })},
 		{"body is empty", lab.Exchange, "R.x", spoilt(4, func(m *amqp.Publishing) { m.Body = nil })},
-		{"over the limit of 16384", lab.Exchange, "R.x", spoilt(5, func(m *amqp.Publishing) { m.Headers["Note"] = strings.Repeat("x", 100_000) })},
+		{
+			"over the limit of 16384",
+			lab.Exchange,
+			"R.x",
+			spoilt(5, func(m *amqp.Publishing) { m.Headers["Note"] = strings.Repeat("x", 100_000) }),
+		},
 		{"TYPE is missing", lab.Exchange, "R.x", amqp.Publishing{Body: []byte("garbage"), Expiration: "600000"}},
 		{"nested too deep", lab.Exchange, "R.x", spoilt(8, func(m *amqp.Publishing) {
 			for range 40 {
 				m.Headers = amqp.Table{"in": m.Headers}
 			}
 		})},
-		{"heartbeat is damaged", lab.Exchange, "H.x", amqp.Publishing{Body: []byte(`{"format":1,"sender":"x","clock":"2027-01-02T10:00:00+24:00"}`)}},
+		{
+			"heartbeat is damaged",
+			lab.Exchange,
+			"H.x",
+			amqp.Publishing{Body: []byte(`{"format":1,"sender":"x","clock":"2027-01-02T10:00:00+24:00"}`)},
+		},
 		{"no queue was bound", lab.Exchange, "stray", amqp.Publishing{Body: []byte("stray")}},
 		{"checksum is wrong", "X.OBS.BUNDLES", "B.BEFZ", bundle.Publishing(damaged)},
-		{"past its limit", "X.OBS.BUNDLES", "B.BEFZ", bundle.Publishing(bundle.Pack(lab.Centre, swollen, bundle.ForLink))},
-		{"is reserved", "X.OBS.BUNDLES", "B.BEFZ", bundle.Publishing(bundle.Pack(lab.Centre, []*envelope.Report{steering}, bundle.ForLink))},
+		{
+			"past its limit",
+			"X.OBS.BUNDLES",
+			"B.BEFZ",
+			bundle.Publishing(bundle.Pack(lab.Centre, swollen, bundle.ForLink)),
+		},
+		{
+			"is reserved",
+			"X.OBS.BUNDLES",
+			"B.BEFZ",
+			bundle.Publishing(bundle.Pack(lab.Centre, []*envelope.Report{steering}, bundle.ForLink)),
+		},
 		{"claims the centre", "X.OBS.BUNDLES", "B.BEHZ", bundle.Publishing(good)},
 	}
 	for _, c := range cases {
@@ -82,7 +102,10 @@ func TestWhatIsMalformedIsKeptWholeAndHoldsUpNothing(t *testing.T) {
 			t.Errorf("no reason says %q", c.reason)
 			continue
 		}
-		if body, err := os.ReadFile(filepath.Join(dir, items[i].ID+".body")); err != nil || string(body) != string(c.msg.Body) || items[i].Key != c.key {
+		if body, err := os.ReadFile(
+			filepath.Join(dir, items[i].ID+".body"),
+		); err != nil || string(body) != string(c.msg.Body) ||
+			items[i].Key != c.key {
 			t.Errorf("%s: exported under the key %s with %d bytes, %v", c.reason, items[i].Key, len(body), err)
 		}
 	}

@@ -32,7 +32,13 @@ func TestFilesReachBothNationalQueuesAsInspected(t *testing.T) {
 		File string
 		envelope.Header
 	}
-	labtest.Must(t, json.Unmarshal([]byte(labtest.Run(t, "station-client", append([]string{"inspect", "--json"}, paths...)...)), &inspected))
+	labtest.Must(
+		t,
+		json.Unmarshal(
+			[]byte(labtest.Run(t, "station-client", append([]string{"inspect", "--json"}, paths...)...)),
+			&inspected,
+		),
+	)
 	labtest.Run(t, "station-client", append([]string{
 		"send", "--broker", tiers.Province.AMQP, "--sender", "GATEWAY", "--centre", lab.Centre, "--state", t.TempDir(),
 	}, paths...)...)
@@ -51,7 +57,17 @@ func TestFilesReachBothNationalQueuesAsInspected(t *testing.T) {
 			body, err := os.ReadFile(want.File)
 			got := arrived[filepath.Base(want.File)]
 			if err != nil || got == nil || !bytes.Equal(got.Body, body) ||
-				[4]string{got.Code, got.Station, got.OTime, got.BBB} != [4]string{want.Code, want.Station, want.OTime, want.BBB} {
+				[4]string{
+					got.Code,
+					got.Station,
+					got.OTime,
+					got.BBB,
+				} != [4]string{
+					want.Code,
+					want.Station,
+					want.OTime,
+					want.BBB,
+				} {
 				t.Errorf("%s did not reach %s as %+v: %v", want.File, queue, want.Header, err)
 			}
 		}

@@ -24,9 +24,16 @@ import (
 
 func TestAFileIsSentOnceItMayBeRead(t *testing.T) {
 	r := newRig(t)
-	process := &lab.Process{Name: "station-client", Path: labtest.Program(t, "station-client"), Args: r.args("run", "--watch", r.dir), Log: filepath.Join(t.TempDir(), "log")}
+	process := &lab.Process{
+		Name: "station-client",
+		Path: labtest.Program(t, "station-client"),
+		Args: r.args("run", "--watch", r.dir),
+		Log:  filepath.Join(t.TempDir(), "log"),
+	}
 	if os.Geteuid() == 0 { // root would read it anyway
-		process.Path, process.Args = "setpriv", append([]string{"--bounding-set=-all", "--inh-caps=-all", process.Path}, process.Args...)
+		process.Path, process.Args = "setpriv", append(
+			[]string{"--bounding-set=-all", "--inh-caps=-all", process.Path},
+			process.Args...)
 	}
 	f := hourly(0)
 	labtest.Must(t, os.WriteFile(r.path(f), f.body, 0))
@@ -34,7 +41,10 @@ func TestAFileIsSentOnceItMayBeRead(t *testing.T) {
 	t.Cleanup(process.Kill)
 	r.awaitLog(process, "ready:")
 	r.awaitStatus("the file to be held", func(s agent.Status) bool { return s.Held == 1 })
-	r.awaitStatus("its reason", func(s agent.Status) bool { return strings.Contains(s.HeldFiles[0].Reason, "permission denied") })
+	r.awaitStatus(
+		"its reason",
+		func(s agent.Status) bool { return strings.Contains(s.HeldFiles[0].Reason, "permission denied") },
+	)
 	labtest.Must(t, os.Chmod(r.path(f), 0o600))
 	r.arrive(f)
 }
@@ -59,10 +69,18 @@ func TestAFullDiskStopsTakingAndDropsNothing(t *testing.T) {
 func (r *rig) behindTLS(from time.Time) string {
 	public, key, err := ed25519.GenerateKey(rand.Reader)
 	labtest.Must(r, err)
-	template := &x509.Certificate{NotBefore: from, NotAfter: from.AddDate(1, 0, 0), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+	template := &x509.Certificate{
+		NotBefore:   from,
+		NotAfter:    from.AddDate(1, 0, 0),
+		IPAddresses: []net.IP{{127, 0, 0, 1}},
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
 	labtest.Must(r, err)
-	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}})
+	listener, err := tls.Listen(
+		"tcp",
+		"127.0.0.1:0",
+		&tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}},
+	)
 	labtest.Must(r, err)
 	r.Cleanup(func() { listener.Close() })
 	plain, _ := url.Parse(r.vhost.AMQP)

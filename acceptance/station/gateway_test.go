@@ -47,7 +47,9 @@ func TestAGatewaySendsUploadsOnlyWhenWhole(t *testing.T) {
 	r.run("--sender", "GATEWAY-1", "--settle", "100ms")
 	server := r.startFTP()
 	curl := func(name string, args ...string) *exec.Cmd {
-		return exec.Command("curl", append([]string{"-sS", "--noproxy", "*", "--ftp-create-dirs", server + name}, args...)...)
+		return exec.Command(
+			"curl",
+			append([]string{"-sS", "--noproxy", "*", "--ftp-create-dirs", server + name}, args...)...)
 	}
 	upload := func(f file, args ...string) {
 		t.Helper()
@@ -65,14 +67,21 @@ func TestAGatewaySendsUploadsOnlyWhenWhole(t *testing.T) {
 		labtest.Must(t, err)
 		labtest.Must(t, client.Start())
 		go in.Write(f.body[:len(f.body)-10]) //nolint:errcheck // the client is killed meanwhile
-		labtest.Eventually(t, "a part of the upload", func() bool { info, err := os.Stat(r.path(f)); return err == nil && info.Size() > 0 })
+		labtest.Eventually(
+			t,
+			"a part of the upload",
+			func() bool { info, err := os.Stat(r.path(f)); return err == nil && info.Size() > 0 },
+		)
 		labtest.Must(t, client.Process.Kill())
 		_ = client.Wait()
 		r.awaitStatus("the broken upload to be held", func(s agent.Status) bool { return s.Held == 1 })
 		r.nothingElse()
 	}
 	text := func(id string) file {
-		return file{id + "/Z_SURF_I_" + id + "_20260301060000_O_AWS_FTM.txt", append(noise("", 200_000).body, "\r\nNNNN"...)}
+		return file{
+			id + "/Z_SURF_I_" + id + "_20260301060000_O_AWS_FTM.txt",
+			append(noise("", 200_000).body, "\r\nNNNN"...),
+		}
 	}
 
 	for id, mend := range map[string][]string{"58846": {}, "F1234": {"--continue-at", "-"}} {

@@ -112,7 +112,8 @@ func TestHeartbeatsTellTwoMachinesApart(t *testing.T) {
 		d := labtest.Receive(t, "a heartbeat", r.beats)
 		h, err := envelope.HeartbeatFromDelivery(&d)
 		labtest.Must(t, err)
-		if h.Sender != "58847" || h.Version == "" || h.Catalog == "" || h.FreeBytes == 0 || time.Since(h.Clock).Abs() > time.Hour {
+		if h.Sender != "58847" || h.Version == "" || h.Catalog == "" || h.FreeBytes == 0 ||
+			time.Since(h.Clock).Abs() > time.Hour {
 			t.Fatalf("%+v", h)
 		}
 		if h.Held == 1 && !slices.Contains(installs, h.Install) {
@@ -121,7 +122,11 @@ func TestHeartbeatsTellTwoMachinesApart(t *testing.T) {
 	}
 }
 
-var slowBytes = flag.Int("slow-bytes", 8000, "the size of the file for the link of 32 kbit/s; 4,000 bytes take a second")
+var slowBytes = flag.Int(
+	"slow-bytes",
+	8000,
+	"the size of the file for the link of 32 kbit/s; 4,000 bytes take a second",
+)
 
 func TestASlowLinkCarriesAFileInOneGo(t *testing.T) {
 	r := newRig(t)
@@ -135,7 +140,10 @@ func TestASlowLinkCarriesAFileInOneGo(t *testing.T) {
 	large := noise("large.bin", *slowBytes)
 	start := time.Now()
 	labtest.Must(t, os.Rename(r.write(file{"large.tmp", large.body})[0], r.path(large)))
-	lab.Poll(labtest.Patience+time.Duration(*slowBytes/2000)*time.Second, func() bool { return r.link.Sent() >= int64(*slowBytes) })
+	lab.Poll(
+		labtest.Patience+time.Duration(*slowBytes/2000)*time.Second,
+		func() bool { return r.link.Sent() >= int64(*slowBytes) },
+	)
 	r.arrive(append(backlog, large)...)
 	t.Logf("%d bytes in %s, with %d on the link\n%s", *slowBytes, time.Since(start), r.link.Sent(), process.Output())
 	if r.link.Sent() > int64(*slowBytes)*13/10+30_000 {

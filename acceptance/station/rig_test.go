@@ -53,7 +53,9 @@ func (r *rig) listen(queue, keys string) <-chan amqp.Delivery {
 }
 
 func (r *rig) args(verb string, more ...string) []string {
-	return append([]string{verb, "--broker", r.broker, "--sender", "58847", "--centre", "BEFZ", "--state", r.state}, more...)
+	return append(
+		[]string{verb, "--broker", r.broker, "--sender", "58847", "--centre", "BEFZ", "--state", r.state},
+		more...)
 }
 
 func (r *rig) try(verb string, more ...string) labtest.Result {
@@ -66,7 +68,8 @@ func (r *rig) expect(code int, texts []string, verb string, more ...string) {
 	r.Helper()
 	result := r.try(verb, more...)
 	said := result.Stdout + result.Stderr
-	if result.Status != code || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(said, text) }) {
+	if result.Status != code ||
+		slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(said, text) }) {
 		r.Fatalf("%s: want exit code %d and %q, got %d:\n%s", verb, code, texts, result.Status, said)
 	}
 }
@@ -76,7 +79,10 @@ func says(texts ...string) []string { return texts }
 // run starts the agent on the rig's folder, and returns once it is watching.
 func (r *rig) run(more ...string) *lab.Process {
 	r.Helper()
-	process := labtest.Start(r, "station-client", r.args("run", append([]string{"--watch", r.dir, "--scan", "100ms"}, more...)...)...)
+	process := labtest.Start(
+		r,
+		"station-client",
+		r.args("run", append([]string{"--watch", r.dir, "--scan", "100ms"}, more...)...)...)
 	r.awaitLog(process, "ready:")
 	return process
 }
@@ -102,7 +108,10 @@ func (r *rig) awaitStatus(what string, cond func(agent.Status) bool) {
 
 func (r *rig) awaitProblem(text string) {
 	r.Helper()
-	r.awaitStatus("the problem "+text, func(s agent.Status) bool { return strings.Contains(strings.Join(s.Problems, "\n"), text) })
+	r.awaitStatus(
+		"the problem "+text,
+		func(s agent.Status) bool { return strings.Contains(strings.Join(s.Problems, "\n"), text) },
+	)
 }
 
 func (r *rig) next() *envelope.Report {

@@ -17,7 +17,14 @@ func TestNewFoldersAreWatchedAndClutterIsNot(t *testing.T) {
 	r.state = filepath.Join(r.dir, "state")
 	r.run("--watch", filepath.Join(r.dir, "2026"), "--ignore", "*.LOG", "--settle", "50ms")
 	deep := hourly(0).in("2026/三月 数据/a")
-	r.write(file{"a.TMP", []byte("x")}, file{"Thumbs.db", []byte("x")}, file{"~$a.doc", []byte("x")}, file{"isos.log", []byte("x")}, hourly(5).in(".git"), deep)
+	r.write(
+		file{"a.TMP", []byte("x")},
+		file{"Thumbs.db", []byte("x")},
+		file{"~$a.doc", []byte("x")},
+		file{"isos.log", []byte("x")},
+		hourly(5).in(".git"),
+		deep,
+	)
 	labtest.Must(t, os.Symlink(r.path(hourly(5).in(".git")), filepath.Join(r.dir, "link")))
 	r.arrive(deep)
 	r.nothingElse()
@@ -59,7 +66,8 @@ func TestAFileWithNoEndLeavesOnceItRests(t *testing.T) {
 	plain, broken := file{"plain.csv", []byte("1,2")}, file{hourly(0).name, hourly(0).body[:100]}
 	r.write(plain, broken, file{"empty", nil}, file{"huge", make([]byte, envelope.MaxBody+1)})
 	got := r.arrive(plain, broken)
-	if got[plain.name].Get("Incomplete") != "" || !strings.Contains(got[broken.name].Get("Incomplete"), "has 100 of its") {
+	if got[plain.name].Get("Incomplete") != "" ||
+		!strings.Contains(got[broken.name].Get("Incomplete"), "has 100 of its") {
 		t.Errorf("marks: %v and %v", got[plain.name].Extra, got[broken.name].Extra)
 	}
 	r.nothingElse()

@@ -33,8 +33,15 @@ func open(t *testing.T, vhost lab.Access, tier string, more ...string) site {
 	s := site{T: t, Access: vhost, http: "http://" + address}
 	labtest.Run(t, "metctl", slices.Concat([]string{"topology", "apply", "--tier", tier}, s.Flags())...)
 	program := map[string]string{"province": "provincial-relay", "national": "national-ingest"}[tier]
-	s.server = labtest.Start(t, program, slices.Concat([]string{"run", "--state", t.TempDir(), "--http-listen", address}, s.Flags(), more)...)
-	labtest.Eventually(t, program+" to dispatch", func() bool { return strings.Contains(s.server.Output(), "dispatching from") })
+	s.server = labtest.Start(
+		t,
+		program,
+		slices.Concat([]string{"run", "--state", t.TempDir(), "--http-listen", address}, s.Flags(), more)...)
+	labtest.Eventually(
+		t,
+		program+" to dispatch",
+		func() bool { return strings.Contains(s.server.Output(), "dispatching from") },
+	)
 	return s
 }
 
@@ -51,7 +58,11 @@ func (s site) metctl(verb string, args ...string) string {
 
 func (s site) refuses(want, verb string, args ...string) {
 	s.Helper()
-	if r := labtest.Try(s, "metctl", slices.Concat([]string{verb}, s.Flags(), args)...); r.Status == 0 || !strings.Contains(r.Stderr, want) {
+	if r := labtest.Try(
+		s,
+		"metctl",
+		slices.Concat([]string{verb}, s.Flags(), args)...); r.Status == 0 ||
+		!strings.Contains(r.Stderr, want) {
 		s.Errorf("%s %q: got %+v, want a refusal with %q", verb, args, r, want)
 	}
 }
@@ -74,7 +85,12 @@ func (s site) restart() {
 
 // reports makes the reports first to first+count-1 of a centre, which go round the stations 58000 to 58009.
 func reports(centre string, first, count int) (list []*envelope.Report) {
-	network := sim.Network{Seed: uint64(centre[3]), Stations: 2400, Start: time.Now().Truncate(time.Hour).Add(-24 * time.Hour), Step: time.Hour}
+	network := sim.Network{
+		Seed:     uint64(centre[3]),
+		Stations: 2400,
+		Start:    time.Now().Truncate(time.Hour).Add(-24 * time.Hour),
+		Step:     time.Hour,
+	}
 	for i := first; i < first+count; i++ {
 		r := network.Surface(i)
 		r.Centre, r.Station, r.FileName = centre, fmt.Sprint(58000+i%10), fmt.Sprint(centre, "-", i)
@@ -84,7 +100,14 @@ func reports(centre string, first, count int) (list []*envelope.Report) {
 }
 
 func (s site) send(list []*envelope.Report, rate float64) error {
-	return sim.Load{Count: len(list), Rate: rate, Source: func(i int) *envelope.Report { return list[i] }}.Send(s.Context(), s.AMQP)
+	return sim.Load{
+		Count:  len(list),
+		Rate:   rate,
+		Source: func(i int) *envelope.Report { return list[i] },
+	}.Send(
+		s.Context(),
+		s.AMQP,
+	)
 }
 
 // pass returns once dispatch has passed reports on, as MICAPS's copies show.

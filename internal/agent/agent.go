@@ -59,10 +59,22 @@ func newAgent(s Settings, log zerolog.Logger) (_ *agent, err error) {
 		log.Error().Msg(a.spool.Repaired)
 	}
 	a.watcher = &watch.Watcher{
-		Folders: s.Watch, Skip: []string{s.State, s.MoveTo}, Ignore: s.Ignore, Delete: s.Delete, MoveTo: s.MoveTo,
-		Settle: time.Duration(s.Settle), Hold: time.Duration(s.Hold), Recent: time.Duration(s.Recent), Scan: time.Duration(s.Scan),
-		Spool: a.spool, Catalog: a.catalog, Alarms: a.alarms, Log: log,
-		Report: func(f watch.File) (spool.Entry, error) { return a.entry(Submission{File: f}) },
+		Folders: s.Watch,
+		Skip:    []string{s.State, s.MoveTo},
+		Ignore:  s.Ignore,
+		Delete:  s.Delete,
+		MoveTo:  s.MoveTo,
+		Settle: time.Duration(
+			s.Settle,
+		),
+		Hold:    time.Duration(s.Hold),
+		Recent:  time.Duration(s.Recent),
+		Scan:    time.Duration(s.Scan),
+		Spool:   a.spool,
+		Catalog: a.catalog,
+		Alarms:  a.alarms,
+		Log:     log,
+		Report:  func(f watch.File) (spool.Entry, error) { return a.entry(Submission{File: f}) },
 	}
 	return a, nil
 }
@@ -85,7 +97,10 @@ func Run(ctx context.Context, s Settings, log zerolog.Logger, ready func(ctx con
 			return err
 		}
 		if other, err := ReadStatus(s); err == nil && other.Running {
-			return fmt.Errorf("another station-client is already running on %s: stop it, or give this one its own --state", s.State)
+			return fmt.Errorf(
+				"another station-client is already running on %s: stop it, or give this one its own --state",
+				s.State,
+			)
 		}
 		if !waiting {
 			log.Info().Msg("waiting for another command to finish with the spool")

@@ -61,7 +61,11 @@ func (c *Client) attach(ctx context.Context) (err error) {
 			return ctx.Err()
 		}
 	}
-	return fmt.Errorf("the agent on %s does not answer; restart it, or see that its disk is not full: %w", c.settings.State, err)
+	return fmt.Errorf(
+		"the agent on %s does not answer; restart it, or see that its disk is not full: %w",
+		c.settings.State,
+		err,
+	)
 }
 
 func (c *Client) startOwn(ctx context.Context) error {
@@ -82,10 +86,20 @@ func (c *Client) startOwn(ctx context.Context) error {
 // agree keeps reports from going somewhere else than the command was told.
 func (c *Client) agree() error {
 	var status Status
-	if err := c.desk.Call("Desk.Status", 0, &status); err != nil || len(c.settings.Broker) == 0 || status.Route == c.settings.route() {
+	if err := c.desk.Call(
+		"Desk.Status",
+		0,
+		&status,
+	); err != nil || len(c.settings.Broker) == 0 ||
+		status.Route == c.settings.route() {
 		return nil //nolint:nilerr // the next call meets the same failure
 	}
-	return fmt.Errorf("the agent that is running on %s sends %s, not %s: give another --state", c.settings.State, status.Route, c.settings.route())
+	return fmt.Errorf(
+		"the agent that is running on %s sends %s, not %s: give another --state",
+		c.settings.State,
+		status.Route,
+		c.settings.route(),
+	)
 }
 
 // call repeats a request that the agent may or may not have served, which can only give repeats.
@@ -130,7 +144,12 @@ func (c *Client) Resend(ctx context.Context, q Query) (receipts []Receipt, _ err
 
 // Await waits until the reports are confirmed and, with an agent of its own, all that were kept from before. It
 // gives up once nothing could leave for the given time, and says why. It returns the ids that still wait.
-func (c *Client) Await(ctx context.Context, ids []spool.ID, giveUp time.Duration, progress func(waiting int)) ([]spool.ID, error) {
+func (c *Client) Await(
+	ctx context.Context,
+	ids []spool.ID,
+	giveUp time.Duration,
+	progress func(waiting int),
+) ([]spool.ID, error) {
 	for moved, before := time.Now(), -1; ; {
 		waiting, err := call[[]spool.ID](ctx, c, "Waiting", ids)
 		if err != nil {

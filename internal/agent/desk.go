@@ -95,7 +95,8 @@ func (q *Query) matches(r *envelope.Report) bool {
 		ok, _ := path.Match(want, got)
 		return ok
 	}
-	return r.Resend == "" && q.Observed.Holds(observed) && oneOf(q.Names, r.FileName, glob) && oneOf(q.Stations, r.Station, glob) &&
+	return r.Resend == "" && q.Observed.Holds(observed) && oneOf(q.Names, r.FileName, glob) &&
+		oneOf(q.Stations, r.Station, glob) &&
 		oneOf(q.Codes, r.Code, func(want, got string) bool { return strings.HasPrefix(got, want+".") })
 }
 

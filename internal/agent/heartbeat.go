@@ -24,15 +24,25 @@ func (a *agent) beat(ctx context.Context, conn *broker.Conn) error {
 			return err
 		}
 		h := envelope.Heartbeat{
-			Sender: a.Sender, Centre: a.Centre, Install: a.spool.Install, Version: command.Version(), Catalog: a.catalog.Digest(),
-			Clock: time.Now().UTC(), Waiting: status.Waiting, Oldest: status.Oldest, Held: status.Held,
-			FreeBytes: spool.FreeBytes(a.State), Problem: a.ownProblems(),
+			Sender:    a.Sender,
+			Centre:    a.Centre,
+			Install:   a.spool.Install,
+			Version:   command.Version(),
+			Catalog:   a.catalog.Digest(),
+			Clock:     time.Now().UTC(),
+			Waiting:   status.Waiting,
+			Oldest:    status.Oldest,
+			Held:      status.Held,
+			FreeBytes: spool.FreeBytes(a.State),
+			Problem:   a.ownProblems(),
 		}
 		publishing, err := h.Publishing()
 		if err == nil {
 			// A centre with no use for heartbeats may refuse them, so they have a channel of their own. They ask for
 			// no confirm, which would time out behind a large report on a slow link.
-			_ = conn.Do(func(ch *amqp.Channel) error { return ch.Publish(a.Exchange, h.Key(), false, false, publishing) })
+			_ = conn.Do(
+				func(ch *amqp.Channel) error { return ch.Publish(a.Exchange, h.Key(), false, false, publishing) },
+			)
 		}
 		if !broker.Sleep(ctx, time.Duration(a.Heartbeat)) {
 			break

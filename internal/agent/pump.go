@@ -137,7 +137,12 @@ func (a *agent) confirm(ctx context.Context, items []spool.Item) error {
 		}
 	}
 	a.alarms.Clear("disk", "")
-	if last := spool.ID(a.lastRefused.Load()); slices.ContainsFunc(items, func(it spool.Item) bool { return it.ID == last }) {
+	if last := spool.ID(
+		a.lastRefused.Load(),
+	); slices.ContainsFunc(
+		items,
+		func(it spool.Item) bool { return it.ID == last },
+	) {
 		a.alarms.Clear(refusedAlarm, "")
 	}
 	return nil

@@ -28,7 +28,13 @@ func (a *agent) status() (Status, error) {
 	if conn != nil && err == nil && stats.Waiting == 0 {
 		a.alarms.Clear(linkAlarm, "")
 	}
-	status := Status{Running: a.resident, Connected: conn != nil, Route: a.route(), Stats: stats, Status: a.watcher.Status()}
+	status := Status{
+		Running:   a.resident,
+		Connected: conn != nil,
+		Route:     a.route(),
+		Stats:     stats,
+		Status:    a.watcher.Status(),
+	}
 	for _, alarm := range a.alarms.List() {
 		status.Problems = append(status.Problems, alarm.Text)
 		if alarm.Kind == dialAlarm || alarm.Kind == linkAlarm || alarm.Kind == refusedAlarm {

@@ -10,7 +10,9 @@ import (
 )
 
 func TestReadGaps(t *testing.T) {
-	want := []api.Gap{{Station: "01001", Code: "A.0001.0044.R001", Time: time.Date(2027, 1, 2, 8, 0, 0, 0, time.UTC), Centre: "BEFZ"}}
+	want := []api.Gap{
+		{Station: "01001", Code: "A.0001.0044.R001", Time: time.Date(2027, 1, 2, 8, 0, 0, 0, time.UTC), Centre: "BEFZ"},
+	}
 	for _, text := range []string{
 		"\ufeffstation,code,time,centre,name,cause\n01001,A.0001.0044.R001,2027-01-02T08:00:00Z,BEFZ,福州,silent\n",
 		"station;code;time\r\n1001;A.0001.0044.R001;2027/1/2 8:00;BEFZ;\xb8\xa3\r\n;;\r\n",

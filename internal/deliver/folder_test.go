@@ -92,7 +92,18 @@ func TestFilesOfOneNameFromDifferentSourcesAreAllKept(t *testing.T) {
 func TestNoHeaderLeavesTheFolder(t *testing.T) {
 	t.Parallel()
 	outer := t.TempDir()
-	names := []string{"../../x", "..", ".", "/x", `..\x`, "C:x", ".metrelay", "a\nb", "福州 站.txt", strings.Repeat("长", 300)}
+	names := []string{
+		"../../x",
+		"..",
+		".",
+		"/x",
+		`..\x`,
+		"C:x",
+		".metrelay",
+		"a\nb",
+		"福州 站.txt",
+		strings.Repeat("长", 300),
+	}
 	for _, name := range names {
 		write(t, filepath.Join(outer, "in"), "{FileName}/{BBB}/{FileName}", report(name, "1", "08", "", name))
 	}
@@ -112,7 +123,12 @@ func TestBadTemplatesAreRefused(t *testing.T) {
 	for template, want := range map[string]string{
 		"{Filename}": "unknown", "../{FileName}": "below", "/{FileName}": "below", "x.bin": "no header", "{TYPE}/{FileName": "brace",
 	} {
-		if _, err := deliver.NewFolder(t.TempDir(), template, zerolog.Nop()); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := deliver.NewFolder(
+			t.TempDir(),
+			template,
+			zerolog.Nop(),
+		); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", template, err)
 		}
 	}

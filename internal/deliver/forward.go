@@ -35,7 +35,11 @@ func (f *Forwarder) Take(ctx context.Context, reports []*envelope.Report) (taken
 	}
 	messages := make([]broker.Message, len(reports))
 	for i, r := range reports {
-		messages[i] = broker.Message{Exchange: f.Exchange, Key: cmp.Or(f.Queue, r.Key), Publishing: r.Publishing(f.Form)}
+		messages[i] = broker.Message{
+			Exchange:   f.Exchange,
+			Key:        cmp.Or(f.Queue, r.Key),
+			Publishing: r.Publishing(f.Form),
+		}
 	}
 	for i, confirm := range f.publisher.Publish(messages...) {
 		if err := confirm.Wait(); err != nil {

@@ -53,11 +53,13 @@ func TestEveryReportIsKeptAndTheNewestHasThePlainPath(t *testing.T) {
 				report("a", "1", "08", "", "NIL"),
 				report("a", "1", "09", "", "9"),
 			},
-			"9", []string{"NIL", "NIL"},
+			"9",
+			[]string{"NIL", "NIL"},
 		},
 		"bulletins of one time": {
 			[]*envelope.Report{at("01", "a", "", "1"), at("02", "a", "", "2"), at("03", "a", "", "3")},
-			"3", []string{"1", "2"},
+			"3",
+			[]string{"1", "2"},
 		},
 		"a delayed bulletin after a correction": {
 			[]*envelope.Report{
@@ -65,11 +67,13 @@ func TestEveryReportIsKeptAndTheNewestHasThePlainPath(t *testing.T) {
 				at("02", standardName, "CCA", "CCA"),
 				at("03", standardName, "RRA", "RRA"),
 			},
-			"CCA", []string{"RRA"},
+			"CCA",
+			[]string{"RRA"},
 		},
 		"A, B, A under any name": {
 			[]*envelope.Report{at("01", "a", "", "A"), at("02", "a", "", "B"), at("03", "a", "", "A")},
-			"A", []string{"B"},
+			"A",
+			[]string{"B"},
 		},
 		"A, B, A under a standard name": {
 			[]*envelope.Report{

@@ -134,7 +134,10 @@ func (c *Cluster) startHAProxy(name string) (err error) {
 
 func (c *Cluster) access(amqpPort, managementPort int) Access {
 	login := administrator + ":" + c.secret + "@"
-	return Access{AMQP: "amqp://" + login + Loopback(amqpPort) + "/%2F", Management: "http://" + login + Loopback(managementPort)}
+	return Access{
+		AMQP:       "amqp://" + login + Loopback(amqpPort) + "/%2F",
+		Management: "http://" + login + Loopback(managementPort),
+	}
 }
 
 // Close kills all that the cluster started. Its files stay.

@@ -27,7 +27,12 @@ func startHAProxy(dir string, front ports, nodes []ports, check string) (*Proces
 	if err := writeFiles(dir, map[string]string{"1-shared.cfg": shared, "2-site.cfg": site.String()}); err != nil {
 		return nil, err
 	}
-	p := &Process{Name: filepath.Base(dir), Path: "/usr/sbin/haproxy", Args: []string{"-db", "-f", dir}, Log: dir + ".log"}
+	p := &Process{
+		Name: filepath.Base(dir),
+		Path: "/usr/sbin/haproxy",
+		Args: []string{"-db", "-f", dir},
+		Log:  dir + ".log",
+	}
 	if err := p.Start(); err != nil {
 		return nil, fmt.Errorf("%w: run scripts/install", err)
 	}

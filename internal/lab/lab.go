@@ -83,7 +83,9 @@ func New(dir string, programs Programs, province, national Access, o Options) (*
 		if err := writeFiles(dir, files); err != nil {
 			return nil, err
 		}
-		args := append([]string{"topology", "apply", "--tier", name, "--config", filepath.Join(dir, apply)}, t.Flags()...)
+		args := append(
+			[]string{"topology", "apply", "--tier", name, "--config", filepath.Join(dir, apply)},
+			t.Flags()...)
 		if err := programs.Run("metctl", args...); err != nil {
 			return nil, err
 		}
@@ -131,7 +133,10 @@ func (t *Tier) StartServer(args ...string) (*Server, error) {
 		return nil, err
 	}
 	address := Loopback(FreePort())
-	s := &Server{State: state, HTTP: (&url.URL{Scheme: "http", User: mustParse(t.Management).User, Host: address}).String()}
+	s := &Server{
+		State: state,
+		HTTP:  (&url.URL{Scheme: "http", User: mustParse(t.Management).User, Host: address}).String(),
+	}
 	s.Process = &Process{
 		Name: fmt.Sprint(t.program, " ", len(t.Servers)+1), Path: t.path, Log: state + ".log",
 		Args: slices.Concat([]string{"run", "--state", state, "--http-listen", address}, t.args, args),

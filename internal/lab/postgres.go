@@ -38,7 +38,14 @@ func StartPostgres() (*Postgres, error) {
 		steps = append(steps, []string{"chown", "-R", "postgres", dir})
 	}
 	steps = append(steps, slices.Concat(as, []string{
-		bin + "/initdb", "--pgdata=data", "--username=lab", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync",
+		bin + "/initdb",
+		"--pgdata=data",
+		"--username=lab",
+		"--pwfile=password",
+		"--auth=scram-sha-256",
+		"--encoding=UTF8",
+		"--no-locale",
+		"--no-sync",
 	}))
 	for _, step := range steps {
 		if out, err := exec.Command(step[0], step[1:]...).CombinedOutput(); err != nil {
@@ -46,9 +53,14 @@ func StartPostgres() (*Postgres, error) {
 		}
 	}
 	p := &Postgres{URL: fmt.Sprintf("postgres://lab:%s@%s/postgres", password, Loopback(port))}
-	p.Process = &Process{Name: "PostgreSQL", Path: as[0], Log: filepath.Join(dir, "log"), Args: slices.Concat(as[1:], []string{
-		bin + "/postgres", "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "",
-	})}
+	p.Process = &Process{
+		Name: "PostgreSQL",
+		Path: as[0],
+		Log:  filepath.Join(dir, "log"),
+		Args: slices.Concat(as[1:], []string{
+			bin + "/postgres", "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "",
+		}),
+	}
 	if err := p.Start(); err != nil {
 		return nil, err
 	}

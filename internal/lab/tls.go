@@ -23,7 +23,12 @@ type TLS struct {
 
 // NewTLS makes the authority and its certificates in dir.
 func NewTLS(dir string) (TLS, error) {
-	ca := &x509.Certificate{Subject: pkix.Name{CommonName: "ca"}, IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	ca := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: "ca"},
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign,
+	}
 	files := map[string]string{}
 	var caKey *ecdsa.PrivateKey
 	for _, c := range []*x509.Certificate{
@@ -53,8 +58,15 @@ func NewTLS(dir string) (TLS, error) {
 	files["check.pem"] = files["client.pem"] + files["client.key"]
 	in := func(name string) string { return filepath.Join(dir, name) }
 	return TLS{
-		CA: in("ca.pem"), ServerCert: in("server.pem"), ServerKey: in("server.key"), ClientCert: in("client.pem"), ClientKey: in("client.key"),
-		AMQPPort: FreePort(), ManagementPort: FreePort(),
+		CA: in(
+			"ca.pem",
+		),
+		ServerCert:     in("server.pem"),
+		ServerKey:      in("server.key"),
+		ClientCert:     in("client.pem"),
+		ClientKey:      in("client.key"),
+		AMQPPort:       FreePort(),
+		ManagementPort: FreePort(),
 	}, writeFiles(dir, files)
 }
 

@@ -69,7 +69,11 @@ func newTable(by string, rows []*Row, q Query, covered Coverage) Table {
 // rated rounds down, so that 100 means all.
 func (r Row) rated() Row {
 	if r.Expected > 0 {
-		r.ArrivalRate, r.OnTimeRate = new(float64(r.Arrived*10000/r.Expected)/100), new(float64(r.OnTime*10000/r.Expected)/100)
+		r.ArrivalRate, r.OnTimeRate = new(
+			float64(r.Arrived*10000/r.Expected)/100,
+		), new(
+			float64(r.OnTime*10000/r.Expected)/100,
+		)
 	}
 	return r
 }

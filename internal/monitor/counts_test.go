@@ -29,7 +29,14 @@ import (
 const minutely = "A.0001.0043.R001"
 
 func arrival(station, centre, code string, observed time.Time, delay time.Duration) *journal.Entry {
-	h := envelope.Header{Sender: station, Station: station, Centre: centre, Code: code, OTime: envelope.FormatOTime(observed), FileName: "f"}
+	h := envelope.Header{
+		Sender:   station,
+		Station:  station,
+		Centre:   centre,
+		Code:     code,
+		OTime:    envelope.FormatOTime(observed),
+		FileName: "f",
+	}
 	if station == centre {
 		h.Station = ""
 	}
@@ -48,18 +55,32 @@ func national(t *testing.T, list string, entries []*journal.Entry) *Topic {
 	t.Parallel()
 	vhost, j := labtest.Vhost(t), journal.Journal{Stream: "S"}
 	labtest.Must(t, j.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
-	_, err := labtest.Channel(t, vhost.AMQP).QueueDeclare("S", true, false, false, false, amqp.Table{"x-queue-type": "stream"})
+	_, err := labtest.Channel(t, vhost.AMQP).
+		QueueDeclare("S", true, false, false, false, amqp.Table{"x-queue-type": "stream"})
 	labtest.Must(t, err)
 	slices.SortFunc(entries, func(a, b *journal.Entry) int { return a.Time.Compare(b.Time) })
 	labtest.Must(t, j.Write(t.Context(), entries...))
-	topic := &Topic{Names: topology.Topic{Name: "OBS"}.Names(topology.National), Main: true, Stations: &stationlist.Source{}, Active: func() bool { return true }}
+	topic := &Topic{
+		Names:    topology.Topic{Name: "OBS"}.Names(topology.National),
+		Main:     true,
+		Stations: &stationlist.Source{},
+		Active:   func() bool { return true },
+	}
 	if list != "" {
 		path := filepath.Join(t.TempDir(), "list")
 		labtest.Must(t, os.WriteFile(path, []byte(list), 0o600))
 		topic.Stations, err = stationlist.Open(path, "", catalog.Builtin(), zerolog.Nop())
 		labtest.Must(t, err)
 	}
-	topic.Ledger, err = ledger.Open(ledger.Options{Dir: t.TempDir(), Journal: j, Catalog: catalog.Builtin(), National: true, Retention: 72 * time.Hour})
+	topic.Ledger, err = ledger.Open(
+		ledger.Options{
+			Dir:       t.TempDir(),
+			Journal:   j,
+			Catalog:   catalog.Builtin(),
+			National:  true,
+			Retention: 72 * time.Hour,
+		},
+	)
 	labtest.Must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
@@ -84,7 +105,9 @@ func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 	var entries []*journal.Entry
 	list := "station,data,from,to,excused\n"
 	for i := range 8 {
-		station, code, every := fmt.Sprint(58000+i), []string{minutely, "A.0001.0049.R001", nationalHourly}[i%3], []int{1, 5, 60}[i%3]
+		station, code, every := fmt.Sprint(
+			58000+i,
+		), []string{minutely, "A.0001.0049.R001", nationalHourly}[i%3], []int{1, 5, 60}[i%3]
 		from, to, off := random.IntN(60), 240-random.IntN(60), random.IntN(200)
 		spell := func(minute int) string { return at(minute).Format(time.RFC3339) }
 		list += fmt.Sprintf("%s,%s,%s,%s,", station, code, spell(from), spell(to))
@@ -97,7 +120,10 @@ func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 		for minute := 0; minute < 240; minute += every {
 			f := fate{at(minute), minute == 0 || random.IntN(5) > 0, random.IntN(5) == 0}
 			if f.arrived {
-				entries = append(entries, arrival(station, "BEFZ", code, f.at, map[bool]time.Duration{true: 6 * time.Minute}[f.late]))
+				entries = append(
+					entries,
+					arrival(station, "BEFZ", code, f.at, map[bool]time.Duration{true: 6 * time.Minute}[f.late]),
+				)
 			}
 			if minute >= from && minute <= to && (minute < off || minute > off+30) {
 				owed = append(owed, f)
@@ -128,7 +154,12 @@ func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 		}
 		slices.SortFunc(newest, func(a, b time.Time) int { return b.Compare(a) })
 		missing, err := topic.Missing(q)
-		if err != nil || !slices.EqualFunc(missing.Reports, page(newest, q), func(g api.Gap, at time.Time) bool { return g.Time.Equal(at) }) {
+		if err != nil ||
+			!slices.EqualFunc(
+				missing.Reports,
+				page(newest, q),
+				func(g api.Gap, at time.Time) bool { return g.Time.Equal(at) },
+			) {
 			t.Fatalf("%s to %s: got %+v, %v; want %v", q.From, q.To, missing.Reports, err, newest)
 		}
 	}
@@ -181,7 +212,11 @@ func TestListDecidesAndIsReadAgain(t *testing.T) {
 		t.Error("the last good list was dropped")
 	}
 	labtest.Must(t, os.WriteFile(topic.Stations.Path, []byte(list+"58002,BEFZ\n"), 0o600))
-	labtest.Eventually(t, "the mended list", func() bool { return len(alarms.List()) == 0 && strings.Contains(states(t, topic), "58002:momo") })
+	labtest.Eventually(
+		t,
+		"the mended list",
+		func() bool { return len(alarms.List()) == 0 && strings.Contains(states(t, topic), "58002:momo") },
+	)
 }
 
 func TestFurtherTopicExpectsOnlyTheCodesItCarries(t *testing.T) {
@@ -199,7 +234,11 @@ func TestALedgerThatIsBehindSaysSo(t *testing.T) {
 		t.Errorf("a whole ledger gave %+v, %v", missing.Coverage, err)
 	}
 	state := ledger.State{Head: journal.Position{Time: hoursAgo(1)}, Since: hoursAgo(3)}
-	if got, want := coverage(state, q.From), (Coverage{true, hoursAgo(3), hoursAgo(1)}); got != want || !present(state).Equal(hoursAgo(1)) {
+	if got, want := coverage(
+		state,
+		q.From,
+	), (Coverage{true, hoursAgo(3), hoursAgo(1)}); got != want ||
+		!present(state).Equal(hoursAgo(1)) {
 		t.Errorf("got %+v up to %s, want %+v", got, present(state), want)
 	}
 	unread, err := ledger.Open(ledger.Options{Dir: t.TempDir(), Catalog: catalog.Builtin(), Retention: time.Hour})

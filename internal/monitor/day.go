@@ -35,7 +35,16 @@ type day struct {
 }
 
 func storedCounts(c *Counts) [8]*int64 {
-	return [...]*int64{&c.Arrived, &c.OnTime, &c.Missing, &c.Pending, &c.Corrected, &c.Repeated, &c.Local, &c.LocalOnTime}
+	return [...]*int64{
+		&c.Arrived,
+		&c.OnTime,
+		&c.Missing,
+		&c.Pending,
+		&c.Corrected,
+		&c.Repeated,
+		&c.Local,
+		&c.LocalOnTime,
+	}
 }
 
 // countDay counts a day in the ledger. It returns nil if nothing was expected.
@@ -101,7 +110,11 @@ func decodeDay(b []byte) (*day, error) {
 			return nil, errBadDay
 		}
 		if head[i], b = n, b[size:]; head[0] > dayFormat {
-			return nil, fmt.Errorf("a day's totals have format %d, and this version reads format %d: upgrade this program", head[0], dayFormat)
+			return nil, fmt.Errorf(
+				"a day's totals have format %d, and this version reads format %d: upgrade this program",
+				head[0],
+				dayFormat,
+			)
 		}
 	}
 	if head[3] > uint64(len(b)) {

@@ -57,7 +57,9 @@ func (t *Topic) findExpiring(ctx context.Context, found map[[2]string]string) er
 		if !at.IsZero() && at.Before(edge(oldest.Position, age, time.Now())) {
 			found[[2]string{"expiring", t.Names.Topic + " " + name}] = fmt.Sprintf(
 				"%s is owed reports since %s, which the journal will soon drop: start its consumer, or raise journal_age and journal_size",
-				name, at.Format(time.RFC3339))
+				name,
+				at.Format(time.RFC3339),
+			)
 		}
 	}
 	return nil
@@ -68,7 +70,14 @@ func (t *Topic) findExpiring(ctx context.Context, found map[[2]string]string) er
 func edge(oldest journal.Position, maxAge string, now time.Time) time.Time {
 	var span time.Duration
 	if last := len(maxAge) - 1; last > 0 {
-		units := map[byte]time.Duration{'Y': 365 * when.Day, 'M': 31 * when.Day, 'D': when.Day, 'h': time.Hour, 'm': time.Minute, 's': time.Second}
+		units := map[byte]time.Duration{
+			'Y': 365 * when.Day,
+			'M': 31 * when.Day,
+			'D': when.Day,
+			'h': time.Hour,
+			'm': time.Minute,
+			's': time.Second,
+		}
 		n, _ := strconv.Atoi(maxAge[:last]) // The broker has checked it.
 		span = time.Duration(n) * units[maxAge[last]]
 	}

@@ -29,10 +29,22 @@ func TestOnlyASubscriberNearTheJournalsEndIsExpiring(t *testing.T) {
 		labtest.Must(t, j.Write(t.Context(), journal.NewEntry(journal.Marker)))
 		store := record.Store{API: &management.Client{Client: v.API(), VHost: v.Vhost()}, Exchange: names.State}
 		for name, behind := range map[string]time.Duration{"CIMISS": 7 * time.Hour, "MICAPS": 5 * time.Hour} {
-			labtest.Must(t, record.Save(store, dispatch.BehindKind, name, map[string]journal.Position{"after": {Time: time.Now().Add(-behind)}}))
+			labtest.Must(
+				t,
+				record.Save(
+					store,
+					dispatch.BehindKind,
+					name,
+					map[string]journal.Position{"after": {Time: time.Now().Add(-behind)}},
+				),
+			)
 		}
 
-		topic := Topic{Names: names, Records: record.NewView(store), Ledger: &ledger.Ledger{Options: ledger.Options{Journal: j}}}
+		topic := Topic{
+			Names:   names,
+			Records: record.NewView(store),
+			Ledger:  &ledger.Ledger{Options: ledger.Options{Journal: j}},
+		}
 		found := map[[2]string]string{}
 		labtest.Must(t, topic.findExpiring(t.Context(), found))
 		if len(found) != 1 || found[[2]string{"expiring", "OBS CIMISS"}] == "" {

@@ -50,7 +50,12 @@ func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, 
 	default:
 		rest = api.CauseNoFile
 	}
-	blames := [...]blame{{api.CauseQuarantined, o.quarantined}, {api.CauseUplink, o.local | ^heard}, {api.CauseNoFile, idle}, {rest, s.all}}
+	blames := [...]blame{
+		{api.CauseQuarantined, o.quarantined},
+		{api.CauseUplink, o.local | ^heard},
+		{api.CauseNoFile, idle},
+		{rest, s.all},
+	}
 	left := o.owed & s.due &^ o.arrived
 	for i := range blames {
 		blames[i].times &= left
@@ -97,21 +102,31 @@ func (t *Topic) Missing(q Query) (Missing, error) {
 				if b.times == 0 {
 					continue
 				}
-				gap := api.Gap{Station: d.id, Code: s.Code, Time: utc(s.slot(bits.Len64(b.times) - 1)), Centre: d.centre, Name: d.name, Cause: b.cause}
+				gap := api.Gap{
+					Station: d.id,
+					Code:    s.Code,
+					Time:    utc(s.slot(bits.Len64(b.times) - 1)),
+					Centre:  d.centre,
+					Name:    d.name,
+					Cause:   b.cause,
+				}
 				count := bits.OnesCount64(b.times)
 				result.Count, result.Causes[b.cause] = result.Count+count, result.Causes[b.cause]+count
 				if debtors[d.number] == nil {
 					debtors[d.number] = &Debtor{}
 				}
 				debtor := debtors[d.number]
-				if debtor.Missing += count; gap.Time.After(debtor.Time) || gap.Time.Equal(debtor.Time) && gap.Code < debtor.Code {
+				if debtor.Missing += count; gap.Time.After(debtor.Time) ||
+					gap.Time.Equal(debtor.Time) && gap.Code < debtor.Code {
 					debtor.Gap = gap
 				}
 				for ; !enough && b.times != 0; b.times &= b.times - 1 {
 					gap.Time = utc(s.slot(bits.TrailingZeros64(b.times)))
 					result.Reports = append(result.Reports, gap)
 				}
-				if len(result.Reports)-before > 2*(q.Offset+q.Limit)+10_000 { // An hour of minute data can hold millions.
+				if len(
+					result.Reports,
+				)-before > 2*(q.Offset+q.Limit)+10_000 { // An hour of minute data can hold millions.
 					slices.SortFunc(result.Reports[before:], newestFirst)
 					result.Reports = result.Reports[:before+q.Offset+q.Limit]
 				}

@@ -87,7 +87,9 @@ type Query struct {
 func (q Query) check() error {
 	switch {
 	case !q.From.Before(q.To):
-		return answer.Invalid(fmt.Errorf("the period from %s to %s is empty", q.From.Format(time.RFC3339), q.To.Format(time.RFC3339)))
+		return answer.Invalid(
+			fmt.Errorf("the period from %s to %s is empty", q.From.Format(time.RFC3339), q.To.Format(time.RFC3339)),
+		)
 	case q.To.Sub(q.From) > longestQuery:
 		return answer.Invalid(errors.New("the period is longer than 32 days; rates covers longer ones"))
 	}

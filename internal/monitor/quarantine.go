@@ -33,7 +33,14 @@ type quarantineList struct {
 }
 
 func (t *Topic) visitQuarantine(ctx context.Context, decide func(*quarantine.Item) (quarantine.Verdict, error)) error {
-	return quarantine.Quarantine{Queue: t.Names.Quarantine, From: t.Names.Intake}.Visit(ctx, t.Ledger.Journal.Endpoint, decide)
+	return quarantine.Quarantine{
+		Queue: t.Names.Quarantine,
+		From:  t.Names.Intake,
+	}.Visit(
+		ctx,
+		t.Ledger.Journal.Endpoint,
+		decide,
+	)
 }
 
 // Quarantine lists what is in quarantine.

@@ -62,7 +62,13 @@ func (t *Topic) watchQueues(ctx context.Context) error {
 
 func (t *Topic) roles(subscriptions map[string]topology.Subscription) map[string]string {
 	n := t.Names
-	roles := map[string]string{n.Intake: RoleIntake, n.Backlog: RoleIntake, n.Uplink: RoleUplink, n.Processor: RoleProcessor, n.Quarantine: RoleQuarantine}
+	roles := map[string]string{
+		n.Intake:     RoleIntake,
+		n.Backlog:    RoleIntake,
+		n.Uplink:     RoleUplink,
+		n.Processor:  RoleProcessor,
+		n.Quarantine: RoleQuarantine,
+	}
 	for _, name := range n.Parked {
 		roles[name] = RoleParked
 	}
@@ -81,7 +87,10 @@ func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
 		return err
 	}
 	api := t.Records.Store.API
-	found, err := api.ListQueuesWithParametersIn(api.VHost, url.Values{"columns": {"name,type,exclusive,messages,consumers,message_stats"}})
+	found, err := api.ListQueuesWithParametersIn(
+		api.VHost,
+		url.Values{"columns": {"name,type,exclusive,messages,consumers,message_stats"}},
+	)
 	if err != nil {
 		return api.Explain("list the queues", err)
 	}
@@ -90,13 +99,28 @@ func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
 		if q.Exclusive {
 			continue
 		}
-		one := Queue{Name: q.Name, Role: cmp.Or(roles[q.Name], RoleOther), Type: q.Type, Waiting: q.Messages, Consumers: q.Consumers}
+		one := Queue{
+			Name:      q.Name,
+			Role:      cmp.Or(roles[q.Name], RoleOther),
+			Type:      q.Type,
+			Waiting:   q.Messages,
+			Consumers: q.Consumers,
+		}
 		if stats := q.MessageStats; stats != nil {
 			one.In, one.Out = stats.PublishDetails.Rate, stats.DeliverGetDetails.Rate
 		}
 		now.Queues = append(now.Queues, one)
 	}
-	order := []string{RoleIntake, RoleUplink, RoleParked, RoleProcessor, RoleSubscriber, RoleQuarantine, RoleOwn, RoleOther}
+	order := []string{
+		RoleIntake,
+		RoleUplink,
+		RoleParked,
+		RoleProcessor,
+		RoleSubscriber,
+		RoleQuarantine,
+		RoleOwn,
+		RoleOther,
+	}
 	slices.SortFunc(now.Queues, func(a, b Queue) int {
 		return cmp.Or(slices.Index(order, a.Role)-slices.Index(order, b.Role), strings.Compare(a.Name, b.Name))
 	})

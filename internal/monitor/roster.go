@@ -88,7 +88,12 @@ func (t *Topic) newRoster(list *stationlist.List, series map[string][]ledger.Ser
 	r := &roster{list: list, series: series, byID: make(map[string]*member, len(list.All())), codes: map[string]*owed{}}
 	for _, e := range t.Ledger.Catalog.Entries() {
 		if e.Every > 0 {
-			r.codes[e.Code] = &owed{Entry: e, series: len(series[e.Code]), first: math.MaxInt64, packers: map[string]bool{}}
+			r.codes[e.Code] = &owed{
+				Entry:   e,
+				series:  len(series[e.Code]),
+				first:   math.MaxInt64,
+				packers: map[string]bool{},
+			}
 		}
 	}
 	// A province may be given the whole country's list.
@@ -112,7 +117,10 @@ func (t *Topic) newRoster(list *stationlist.List, series map[string][]ledger.Ser
 			d.number = d.member.number
 			d.group, _ = slices.BinarySearch(r.centres, d.centre)
 		}
-		slices.SortFunc(o.duties, func(a, b duty) int { return a.number - b.number }) // Counting then runs through memory in order.
+		slices.SortFunc(
+			o.duties,
+			func(a, b duty) int { return a.number - b.number },
+		) // Counting then runs through memory in order.
 	}
 	return r
 }
@@ -155,7 +163,10 @@ func (t *Topic) addHeard(r *roster) (heard [][]string) {
 			if m.listed != nil {
 				t.addListed(o, duty{member: m, sender: s.Sender, series: n})
 			} else if s.First != 0 {
-				o.duties, m.measurable = append(o.duties, duty{member: m, sender: s.Sender, series: n, from: s.First, to: cmp.Or(s.Until, math.MaxInt64)}), true
+				o.duties, m.measurable = append(
+					o.duties,
+					duty{member: m, sender: s.Sender, series: n, from: s.First, to: cmp.Or(s.Until, math.MaxInt64)},
+				), true
 			}
 		}
 	}
@@ -217,7 +228,8 @@ func (t *Topic) addUnheard(r *roster, heard [][]string) {
 func (t *Topic) addListed(o *owed, d duty) {
 	var periods []when.Span
 	for _, listed := range d.listed.Duties {
-		if (listed.Code == o.Code || listed.Code == "") && (listed.Topic == "" || strings.EqualFold(listed.Topic, t.Names.Topic)) {
+		if (listed.Code == o.Code || listed.Code == "") &&
+			(listed.Topic == "" || strings.EqualFold(listed.Topic, t.Names.Topic)) {
 			periods = append(periods, listed.During)
 		}
 	}

@@ -72,8 +72,22 @@ func (s *sheet) outcome(d *duty) (o outcome) {
 // count sets c to the counts of the times in o.owed.
 func (s *sheet) count(o *outcome, c *Counts) {
 	among := func(set uint64) int64 { return int64(bits.OnesCount64(set & o.owed)) }
-	c.Arrived, c.OnTime, c.Missing, c.Pending = among(o.arrived), among(o.onTime), among(s.due&^o.arrived), among(^s.due&^o.arrived)
-	c.Corrected, c.Repeated, c.Local, c.LocalOnTime = among(o.corrected), o.repeats, among(o.local), among(o.localOnTime)
+	c.Arrived, c.OnTime, c.Missing, c.Pending = among(
+		o.arrived,
+	), among(
+		o.onTime,
+	), among(
+		s.due&^o.arrived,
+	), among(
+		^s.due&^o.arrived,
+	)
+	c.Corrected, c.Repeated, c.Local, c.LocalOnTime = among(
+		o.corrected,
+	), o.repeats, among(
+		o.local,
+	), among(
+		o.localOnTime,
+	)
 	c.derive()
 }
 
@@ -90,33 +104,38 @@ func (t *Topic) fill(s *sheet) error {
 	clear(s.touched)
 	arrived, onTime := t.judge()
 	perfect := arrived | onTime | ledger.Arrived | ledger.ArrivedOnTime
-	return t.Ledger.Scan(s.Code, s.first, s.slot(bits.Len64(s.all)-1)+1, func(slot int64, first int, cells ledger.Cells) {
-		bit := uint64(1) << ((slot - s.first) / s.every)
-		for i := range min(cells.Len(), s.series-first) { // The ledger may know more series than the roster.
-			switch cell := cells.At(i); cell {
-			case perfect:
-				s.perfect[first+i] |= bit
-			case 0:
-			default:
-				o := &s.others[first+i]
-				if !s.touched[first+i] {
-					*o, s.touched[first+i] = outcome{}, true
-				}
-				mark := func(set *uint64, flag ledger.Cell) {
-					if cell&flag != 0 {
-						*set |= bit
+	return t.Ledger.Scan(
+		s.Code,
+		s.first,
+		s.slot(bits.Len64(s.all)-1)+1,
+		func(slot int64, first int, cells ledger.Cells) {
+			bit := uint64(1) << ((slot - s.first) / s.every)
+			for i := range min(cells.Len(), s.series-first) { // The ledger may know more series than the roster.
+				switch cell := cells.At(i); cell {
+				case perfect:
+					s.perfect[first+i] |= bit
+				case 0:
+				default:
+					o := &s.others[first+i]
+					if !s.touched[first+i] {
+						*o, s.touched[first+i] = outcome{}, true
 					}
+					mark := func(set *uint64, flag ledger.Cell) {
+						if cell&flag != 0 {
+							*set |= bit
+						}
+					}
+					mark(&o.arrived, arrived)
+					mark(&o.onTime, onTime)
+					mark(&o.local, ledger.Arrived)
+					mark(&o.localOnTime, ledger.ArrivedOnTime)
+					mark(&o.corrected, ledger.Corrected)
+					mark(&o.quarantined, ledger.Quarantined)
+					o.repeats += int64(cell.Repeats())
 				}
-				mark(&o.arrived, arrived)
-				mark(&o.onTime, onTime)
-				mark(&o.local, ledger.Arrived)
-				mark(&o.localOnTime, ledger.ArrivedOnTime)
-				mark(&o.corrected, ledger.Corrected)
-				mark(&o.quarantined, ledger.Quarantined)
-				o.repeats += int64(cell.Repeats())
 			}
-		}
-	})
+		},
+	)
 }
 
 // known returns the time from which the ledger can tell that a report of a code is missing.

@@ -38,10 +38,20 @@ type Observation struct {
 // Station returns the reports of q.Station.
 func (t *Topic) Station(q Query) (Station, error) {
 	r, now := t.roster(), time.Now()
-	result := Station{Row: Row{Key: q.Station}, Agent: t.describe(t.Ledger.Agent(q.Station), now), Observations: []Observation{}}
+	result := Station{
+		Row:          Row{Key: q.Station},
+		Agent:        t.describe(t.Ledger.Agent(q.Station), now),
+		Observations: []Observation{},
+	}
 	m := r.byID[q.Station]
 	if m == nil && result.Agent == nil {
-		return result, answer.NotFound(fmt.Errorf("no station %q is expected in the topic %s; a search finds its reports all the same", q.Station, t.Names.Topic))
+		return result, answer.NotFound(
+			fmt.Errorf(
+				"no station %q is expected in the topic %s; a search finds its reports all the same",
+				q.Station,
+				t.Names.Topic,
+			),
+		)
 	} else if m == nil {
 		return result, nil
 	}
@@ -72,7 +82,10 @@ func (t *Topic) Station(q Query) (Station, error) {
 			result.Observations = append(result.Observations, one)
 		}
 	})
-	slices.SortFunc(result.Observations, func(a, b Observation) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Code, b.Code)) })
+	slices.SortFunc(
+		result.Observations,
+		func(a, b Observation) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Code, b.Code)) },
+	)
 	result.Row = result.rated()
 	return result, cmp.Or(err, failure)
 }

@@ -103,10 +103,16 @@ func (t *Topic) Choices() Choices {
 	r, choices := t.roster(), Choices{Codes: []Code{}}
 	for _, code := range slices.Sorted(maps.Keys(r.codes)) {
 		if o := r.codes[code]; len(o.duties) > 0 {
-			choices.Codes = append(choices.Codes, Code{code, o.Title, o.TitleZH, o.Every.Seconds(), o.Deadline.Seconds()})
+			choices.Codes = append(
+				choices.Codes,
+				Code{code, o.Title, o.TitleZH, o.Every.Seconds(), o.Deadline.Seconds()},
+			)
 		}
 	}
-	choices.Centres = slices.DeleteFunc(append([]string{}, r.centres...), func(centre string) bool { return centre == "" })
+	choices.Centres = slices.DeleteFunc(
+		append([]string{}, r.centres...),
+		func(centre string) bool { return centre == "" },
+	)
 	return choices
 }
 

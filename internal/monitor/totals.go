@@ -60,8 +60,13 @@ func (t *Topic) day(start time.Time) (best *day, fresh bool, err error) {
 	if state.Whole {
 		reach = reach.Add(-reachBack * time.Second)
 	}
-	b := basis{changes: t.Ledger.Changes(start), from: min(max(start.Unix(), state.Since.Unix()), end.Unix()), list: t.Stations.List()}
-	if state.Since.IsZero() || !end.After(reach) || stored != nil && (stored.from < b.from || state.Rebuilding || !state.Following) {
+	b := basis{
+		changes: t.Ledger.Changes(start),
+		from:    min(max(start.Unix(), state.Since.Unix()), end.Unix()),
+		list:    t.Stations.List(),
+	}
+	if state.Since.IsZero() || !end.After(reach) ||
+		stored != nil && (stored.from < b.from || state.Rebuilding || !state.Following) {
 		return stored, false, nil
 	}
 	b.reachesBack = state.Whole && start.Before(state.Since)
@@ -135,7 +140,10 @@ func (t *Topic) learn(e *journal.Entry) error {
 	}
 	t.totals.stored[d.start] = d
 	maps.DeleteFunc(t.totals.stored, func(start int64, _ *day) bool { return time.Since(utc(start)) > totalsKept })
-	maps.DeleteFunc(t.totals.counted, func(start int64, _ counted) bool { return time.Since(utc(start)) > t.Ledger.Retention+when.Day })
+	maps.DeleteFunc(
+		t.totals.counted,
+		func(start int64, _ counted) bool { return time.Since(utc(start)) > t.Ledger.Retention+when.Day },
+	)
 	return nil
 }
 

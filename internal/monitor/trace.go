@@ -86,14 +86,22 @@ func (t *Topic) Trace(ctx context.Context, id string, zone *time.Location) (Trac
 		for _, rejected := range e.Rejections {
 			if wanted(&rejected.Header, rejected.ID) {
 				r := &envelope.Report{Header: rejected.Header, Key: rejected.Key}
-				trace.add(t.Names.Topic, r, 0, Event{Kind: e.Kind, Time: e.Time, Offset: e.Offset, Reason: rejected.Reason})
+				trace.add(
+					t.Names.Topic,
+					r,
+					0,
+					Event{Kind: e.Kind, Time: e.Time, Offset: e.Offset, Reason: rejected.Reason},
+				)
 			}
 		}
 	}
 	return trace, nil
 }
 
-func (t *Topic) search(id string, zone *time.Location) (offsets []int64, wanted func(h *envelope.Header, rejection string) bool, err error) {
+func (t *Topic) search(
+	id string,
+	zone *time.Location,
+) (offsets []int64, wanted func(h *envelope.Header, rejection string) bool, err error) {
 	if id == "" {
 		return nil, nil, answer.Invalid(errors.New("give a UUID, a file name, or a station and a time"))
 	}
@@ -127,7 +135,12 @@ func (t *Topic) search(id string, zone *time.Location) (offsets []int64, wanted 
 func (t *Trace) add(topic string, r *envelope.Report, size int, e Event) {
 	i := slices.IndexFunc(t.Reports, func(known *Traced) bool { return known.Header.UUID == r.UUID && r.UUID != "" })
 	if i < 0 {
-		i, t.Reports = len(t.Reports), append(t.Reports, &Traced{Topic: topic, Header: r.Header, Key: r.Key, Extra: texts(r.Extra)})
+		i, t.Reports = len(
+			t.Reports,
+		), append(
+			t.Reports,
+			&Traced{Topic: topic, Header: r.Header, Key: r.Key, Extra: texts(r.Extra)},
+		)
 	}
 	traced := t.Reports[i]
 	if e.Kind == journal.Delivered {

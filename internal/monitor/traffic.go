@@ -11,7 +11,9 @@ const chartPoints = 120
 // hopNames are the hops as named in the API and the metrics.
 func hopNames() [ledger.Hops]string {
 	return [...]string{
-		ledger.StationToProvince: "station-province", ledger.ProvinceToNational: "province-national", ledger.StationToNational: "station-national",
+		ledger.StationToProvince:  "station-province",
+		ledger.ProvinceToNational: "province-national",
+		ledger.StationToNational:  "station-national",
 	}
 }
 
@@ -38,13 +40,18 @@ func newHop(name string, l *ledger.Latency) Hop {
 	if h.Measured == 0 {
 		return h
 	}
-	shares := map[time.Duration]*float64{time.Second: &h.Within1s, 2 * time.Second: &h.Within2s, 10 * time.Second: &h.Within10s}
+	shares := map[time.Duration]*float64{
+		time.Second:      &h.Within1s,
+		2 * time.Second:  &h.Within2s,
+		10 * time.Second: &h.Within10s,
+	}
 	var below int64
 	var lower time.Duration
 	for i, upper := range ledger.Bounds() {
 		percentile := func(into *float64, share float64) {
 			if rank := share*float64(h.Measured) - float64(below); rank > 0 {
-				*into = (lower + time.Duration(float64(upper-lower)*min(1, rank/float64(l.Buckets[i])))).Round(time.Millisecond).Seconds()
+				*into = (lower + time.Duration(float64(upper-lower)*min(1, rank/float64(l.Buckets[i])))).Round(time.Millisecond).
+					Seconds()
 			}
 		}
 		percentile(&h.Median, 0.5)

@@ -56,8 +56,16 @@ func (w Webhook) Run(ctx context.Context) error {
 	return broker.Retry(ctx, w.Log, func(ctx context.Context) error {
 		for broker.Sleep(ctx, w.Period) {
 			known := identify(told)
-			standing := slices.DeleteFunc(w.Alarms.List(), func(a alarm.Alarm) bool { return time.Since(a.Since) < w.Period && !known[idOf(a)] })
-			notice := Notice{Server: w.Server, Raised: group(standing, known), Cleared: group(told, identify(standing)), MsgType: "text"}
+			standing := slices.DeleteFunc(
+				w.Alarms.List(),
+				func(a alarm.Alarm) bool { return time.Since(a.Since) < w.Period && !known[idOf(a)] },
+			)
+			notice := Notice{
+				Server:  w.Server,
+				Raised:  group(standing, known),
+				Cleared: group(told, identify(standing)),
+				MsgType: "text",
+			}
 			if len(notice.Raised)+len(notice.Cleared) > 0 {
 				if err := w.post(ctx, notice); err != nil {
 					return fmt.Errorf("post the alarms to %s: %w", w.URL.Reveal().Host, err)
@@ -100,7 +108,10 @@ func group(alarms []alarm.Alarm, except map[[2]string]bool) []AlarmGroup {
 func (w Webhook) post(ctx context.Context, n Notice) error {
 	lines := []string{"metrelay " + n.Server}
 	for _, g := range n.Raised {
-		lines = append(lines, fmt.Sprintf("ALARM %s (%d) %s: %s", g.Kind, g.Count, g.Alarms[0].Subject, g.Alarms[0].Text))
+		lines = append(
+			lines,
+			fmt.Sprintf("ALARM %s (%d) %s: %s", g.Kind, g.Count, g.Alarms[0].Subject, g.Alarms[0].Text),
+		)
 	}
 	for _, g := range n.Cleared {
 		lines = append(lines, fmt.Sprintf("cleared %s (%d) %s", g.Kind, g.Count, g.Alarms[0].Subject))

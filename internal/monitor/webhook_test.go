@@ -39,12 +39,18 @@ func TestWebhookGroupsAndOutlastsAFailure(t *testing.T) {
 	go func() { _ = Webhook{URL: address, Period: 20 * time.Millisecond, Alarms: alarms}.Run(t.Context()) }()
 
 	n := labtest.Receive(t, "the alarms", notices)
-	if len(n.Raised) != 2 || n.Raised[0].Count != 2400 || len(n.Raised[0].Alarms) != named || n.Raised[1].Alarms[0].Text != "down" {
+	if len(n.Raised) != 2 || n.Raised[0].Count != 2400 || len(n.Raised[0].Alarms) != named ||
+		n.Raised[1].Alarms[0].Text != "down" {
 		t.Errorf("got %+v", n)
 	}
 	alarms.Raise("twin", "50000", "other words are no news")
 	alarms.Clear("uplink", "OBS")
-	if n = labtest.Receive(t, "the end of one", notices); len(n.Raised) != 0 || len(n.Cleared) != 1 || n.Cleared[0].Kind != "uplink" {
+	if n = labtest.Receive(
+		t,
+		"the end of one",
+		notices,
+	); len(n.Raised) != 0 || len(n.Cleared) != 1 ||
+		n.Cleared[0].Kind != "uplink" {
 		t.Errorf("got %+v", n)
 	}
 }

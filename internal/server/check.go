@@ -19,7 +19,11 @@ func checkCommand(tier topology.Tier) *cli.Command {
 		Name:  "check",
 		Usage: "find what in the settings or on the broker will lose or hold up reports",
 		Description: "It changes nothing, and exits with 1 if it finds a fault; a warning alone gives 0. Example:\n\n   " +
-			Program(tier) + " check --config " + Program(tier) + ".toml",
+			Program(
+				tier,
+			) + " check --config " + Program(
+			tier,
+		) + ".toml",
 		Flags: append(flags(tier), command.JSONFlag()),
 		Action: func(c *cli.Context) error {
 			settings, err := load(c, tier)
@@ -62,7 +66,10 @@ func (s Settings) accountFindings() []health.Finding {
 	for _, address := range slices.Concat(s.Uplink.Broker, s.Uplink.Backup) {
 		if user := address.Reveal().User.Username(); envelope.IsCentre(user) && user != s.Centre {
 			return []health.Finding{{Kind: "uplink", Subject: user, Warning: true, Text: fmt.Sprintf(
-				"the centre is %s, but the uplink's account is %s: an enrolled province may send only as itself, so correct centre or uplink.broker", s.Centre, user)}}
+				"the centre is %s, but the uplink's account is %s: an enrolled province may send only as itself, so correct centre or uplink.broker",
+				s.Centre,
+				user,
+			)}}
 		}
 	}
 	return nil

@@ -14,9 +14,18 @@ import (
 func serviceCommand(tier topology.Tier) *cli.Command {
 	name := Program(tier)
 	return service.Command(service.Spec{
-		Name: name, Description: "metrelay " + name, Verb: name + " service",
-		Flags: []cli.Flag{&cli.StringFlag{Name: "config", Usage: "the settings `FILE` that init wrote", Value: service.ConfigPath(name), TakesFile: true}},
-		Plan:  func(c *cli.Context) (service.Plan, error) { return servicePlan(name, c.String("config")) },
+		Name:        name,
+		Description: "metrelay " + name,
+		Verb:        name + " service",
+		Flags: []cli.Flag{
+			&cli.StringFlag{
+				Name:      "config",
+				Usage:     "the settings `FILE` that init wrote",
+				Value:     service.ConfigPath(name),
+				TakesFile: true,
+			},
+		},
+		Plan: func(c *cli.Context) (service.Plan, error) { return servicePlan(name, c.String("config")) },
 	})
 }
 

@@ -62,7 +62,11 @@ func (t *topic) close() {
 func (t *topic) start(ctx context.Context, group *errgroup.Group) {
 	group.Go(func() error { return t.ledger.Run(ctx) })
 	group.Go(func() error {
-		return broker.Retry(ctx, t.part("records"), func(ctx context.Context) error { return t.records.Follow(ctx, t.endpoint) })
+		return broker.Retry(
+			ctx,
+			t.part("records"),
+			func(ctx context.Context) error { return t.records.Follow(ctx, t.endpoint) },
+		)
 	})
 	group.Go(func() error {
 		if err := broker.Retry(ctx, t.part("lease"), t.queues.Vet); err != nil {
@@ -86,8 +90,16 @@ func (t *topic) lead(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		d := dispatch.Dispatcher{
-			Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Queues: t.queues, Records: t.records,
-			Ledger: t.ledger, Catalog: t.catalog, Stations: t.stations.Lookup, Alarms: t.alarms, Log: t.part("dispatch"),
+			Tier:     t.Tier,
+			Names:    t.names,
+			Endpoint: t.endpoint,
+			Queues:   t.queues,
+			Records:  t.records,
+			Ledger:   t.ledger,
+			Catalog:  t.catalog,
+			Stations: t.stations.Lookup,
+			Alarms:   t.alarms,
+			Log:      t.part("dispatch"),
 		}
 		return d.Run(ctx)
 	})
@@ -96,13 +108,28 @@ func (t *topic) lead(ctx context.Context) error {
 	if t.names.Uplink != "" {
 		group.Go(func() error {
 			u := uplink.Uplink{
-				Settings: t.Settings.Uplink, Centre: t.Centre, Names: t.names, Endpoint: t.endpoint, Queues: t.queues, Records: t.records,
-				Catalog: t.catalog, Alarms: t.alarms, Log: t.part("uplink"),
+				Settings: t.Settings.Uplink,
+				Centre:   t.Centre,
+				Names:    t.names,
+				Endpoint: t.endpoint,
+				Queues:   t.queues,
+				Records:  t.records,
+				Catalog:  t.catalog,
+				Alarms:   t.alarms,
+				Log:      t.part("uplink"),
 			}
 			return u.Run(ctx)
 		})
 	}
 	// Not waited for: a call to the management API cannot be cut short, and must not delay a handover.
-	go health.Broker{API: t.api.Client, Vhost: t.api.VHost, Tier: t.Tier, Topics: []topology.Topic{t.Topic}}.Watch(ctx, t.alarms)
+	go health.Broker{
+		API:    t.api.Client,
+		Vhost:  t.api.VHost,
+		Tier:   t.Tier,
+		Topics: []topology.Topic{t.Topic},
+	}.Watch(
+		ctx,
+		t.alarms,
+	)
 	return group.Wait()
 }

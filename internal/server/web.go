@@ -34,7 +34,13 @@ func (m Monitoring) validate() error {
 
 // listen takes the page's address, once the topics are open.
 func (s *server) listen() (err error) {
-	o := web.Options{Settings: s.HTTP, Tier: s.Tier, Centre: s.Centre, Alarms: s.alarms, Log: s.log.With().Str("part", "web").Logger()}
+	o := web.Options{
+		Settings: s.HTTP,
+		Tier:     s.Tier,
+		Centre:   s.Centre,
+		Alarms:   s.alarms,
+		Log:      s.log.With().Str("part", "web").Logger(),
+	}
 	for i, t := range s.topics {
 		m := &monitor.Topic{
 			Names: t.names, Main: i == 0, Ledger: t.ledger, Stations: s.stations, Records: t.records,

@@ -70,9 +70,20 @@ func (g grant) write(path string, l login, watch []string) error {
 	case topology.RoleConsumer:
 		f, use = file{login: l, Queue: g.consume[0]}, "metctl deliver --config"
 	default:
-		f, use = file{login: l, Sender: g.Name, Centre: g.Centre, Exchange: g.publish[0], Watch: watch}, "station-client init"
+		f, use = file{
+			login:    l,
+			Sender:   g.Name,
+			Centre:   g.Centre,
+			Exchange: g.publish[0],
+			Watch:    watch,
+		}, "station-client init"
 	}
-	heading := fmt.Sprintf("# The account of the %s %s. This file holds its secret: let no one else read it.\n# Use: %s %[2]s.toml", g.Role, g.Name, use)
+	heading := fmt.Sprintf(
+		"# The account of the %s %s. This file holds its secret: let no one else read it.\n# Use: %s %[2]s.toml",
+		g.Role,
+		g.Name,
+		use,
+	)
 	return settings.WriteFile(path, heading, f)
 }
 

@@ -24,9 +24,16 @@ func holding(t *testing.T, format string) subscription.Office {
 	t.Parallel()
 	vhost := labtest.Vhost(t)
 	o := subscription.Office{Tier: topology.Province, Names: topology.Topic{Name: "OBS"}.Names(topology.Province)}
-	o.Store = record.Store{API: &management.Client{Client: vhost.API(), VHost: vhost.Vhost()}, Exchange: o.Names.State, Control: o.Names.Control}
+	o.Store = record.Store{
+		API:      &management.Client{Client: vhost.API(), VHost: vhost.Vhost()},
+		Exchange: o.Names.State,
+		Control:  o.Names.Control,
+	}
 	labtest.Must(t, o.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
-	labtest.Must(t, labtest.Channel(t, vhost.AMQP).ExchangeDeclare(o.Names.State, "fanout", true, false, true, false, nil))
+	labtest.Must(
+		t,
+		labtest.Channel(t, vhost.AMQP).ExchangeDeclare(o.Names.State, "fanout", true, false, true, false, nil),
+	)
 	stored, err := os.ReadFile("testdata/format-1.json")
 	labtest.Must(t, err)
 	var binding rabbithole.BindingInfo
@@ -39,9 +46,18 @@ func holding(t *testing.T, format string) subscription.Office {
 func TestFormat1Opens(t *testing.T) {
 	list, err := holding(t, "1").List(t.Context())
 	want := topology.Subscription{
-		Name: "FLOOD", Filter: `IIIII in ["58847", "58846"]`, Form: "cts2", Queue: "Q.OBS.TO.FLOOD",
-		MaxAge: settings.Duration(2 * time.Hour), MaxLength: 5000, UrgentFirst: true, Deadline: settings.Duration(10 * time.Second),
-		From: time.Date(2027, 1, 2, 8, 0, 0, 0, time.UTC), Remote: true,
+		Name:   "FLOOD",
+		Filter: `IIIII in ["58847", "58846"]`,
+		Form:   "cts2",
+		Queue:  "Q.OBS.TO.FLOOD",
+		MaxAge: settings.Duration(
+			2 * time.Hour,
+		),
+		MaxLength:   5000,
+		UrgentFirst: true,
+		Deadline:    settings.Duration(10 * time.Second),
+		From:        time.Date(2027, 1, 2, 8, 0, 0, 0, time.UTC),
+		Remote:      true,
 	}
 	if err != nil || len(list) != 1 || list[0].Subscription != want || !list[0].QueueMissing {
 		t.Errorf("got %+v, %v", list, err)

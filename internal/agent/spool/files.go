@@ -134,7 +134,12 @@ func (s *Spool) Folder(path string) (f Folder, err error) {
 			}
 			return nil
 		}
-		f = Folder{Stored: true, Since: time.Unix(number(v, 0), 0), Scanned: number(v, 1) == 1, Left: make([]int64, len(v)/8-2)}
+		f = Folder{
+			Stored:  true,
+			Since:   time.Unix(number(v, 0), 0),
+			Scanned: number(v, 1) == 1,
+			Left:    make([]int64, len(v)/8-2),
+		}
 		for i := range f.Left {
 			f.Left[i] = number(v, 2+i)
 		}
@@ -149,5 +154,7 @@ func (s *Spool) SetFolder(path string, f Folder) error {
 	if f.Scanned {
 		head[1] = 1
 	}
-	return s.lockedWrite(func(t tables) error { return t.folders.Put([]byte(path), numbers(slices.Concat(head, f.Left)...)) })
+	return s.lockedWrite(
+		func(t tables) error { return t.folders.Put([]byte(path), numbers(slices.Concat(head, f.Left)...)) },
+	)
 }

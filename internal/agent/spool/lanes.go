@@ -102,7 +102,8 @@ func (s *Spool) Connected() error {
 				}
 				r := it.Report
 				r.Body = nil
-				if best, ok := newest[[2]string{r.Code, r.Station}]; r.Lane == envelope.LaneLive && (!ok || r.OTime > best.Report.OTime) {
+				if best, ok := newest[[2]string{r.Code, r.Station}]; r.Lane == envelope.LaneLive &&
+					(!ok || r.OTime > best.Report.OTime) {
 					newest[[2]string{r.Code, r.Station}] = it
 				}
 			}
@@ -207,7 +208,11 @@ func (s *Spool) await(ctx context.Context, ready func() bool) bool {
 	return ctx.Err() == nil
 }
 
-func (s *Spool) take(ctx context.Context, ready func() bool, read func(tables) ([]Item, error)) (items []Item, err error) {
+func (s *Spool) take(
+	ctx context.Context,
+	ready func() bool,
+	read func(tables) ([]Item, error),
+) (items []Item, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.await(ctx, ready) {

@@ -32,7 +32,11 @@ func open(t *testing.T, dir string) *spool.Spool {
 }
 
 func entry(name, lane string, rank int) spool.Entry {
-	r := &envelope.Report{Key: "R.58847.NATIONAL.SURF.A.0001.0044.R001", Body: []byte("body of " + name), Extra: amqp.Table{"Incomplete": "why"}}
+	r := &envelope.Report{
+		Key:   "R.58847.NATIONAL.SURF.A.0001.0044.R001",
+		Body:  []byte("body of " + name),
+		Extra: amqp.Table{"Incomplete": "why"},
+	}
 	for i, field := range r.Fields() {
 		*field = "value of " + envelope.HeaderNames()[i]
 	}
@@ -74,7 +78,15 @@ func TestLanes(t *testing.T) {
 		s := open(t, t.TempDir())
 		add(t, s, entry("stale", "live", 2))
 		time.Sleep(2 * time.Minute)
-		add(t, s, entry("bulk", "backlog", 3), entry("hourly", "backlog", 1), entry("live1", "live", 3), entry("live2", "live", 1), entry("urgent", "urgent", 1))
+		add(
+			t,
+			s,
+			entry("bulk", "backlog", 3),
+			entry("hourly", "backlog", 1),
+			entry("live1", "live", 3),
+			entry("live2", "live", 1),
+			entry("urgent", "urgent", 1),
+		)
 		if got := drain(t, s, s.TakeBacklog); got != "hourly stale bulk" {
 			t.Errorf("backlog: %s", got)
 		}
@@ -159,7 +171,14 @@ func TestDamage(t *testing.T) {
 					}
 				}
 				if readable := bytes.Count(damaged, []byte("body of")); len(saved) < readable-2 {
-					t.Errorf("%s at %d: %d of %d readable reports were saved. %s", how, at, len(saved), readable, s.Repaired)
+					t.Errorf(
+						"%s at %d: %d of %d readable reports were saved. %s",
+						how,
+						at,
+						len(saved),
+						readable,
+						s.Repaired,
+					)
 				}
 			})
 		}
@@ -224,7 +243,17 @@ func testFormat(t *testing.T, format string) {
 	file, _ := s.File("/in/waiting")
 	gotFolder, _ := s.Folder("/in")
 	waiting.File.Report, waiting.File.Waiting = 2, true
-	got, want := []any{kept[0].Report, backlog[0].Report, file, gotFolder}, []any{sent.Report, waiting.Report, waiting.File, folder}
+	got, want := []any{
+		kept[0].Report,
+		backlog[0].Report,
+		file,
+		gotFolder,
+	}, []any{
+		sent.Report,
+		waiting.Report,
+		waiting.File,
+		folder,
+	}
 	for i := range got {
 		if !reflect.DeepEqual(got[i], want[i]) {
 			t.Errorf("got %+v, want %+v", got[i], want[i])
@@ -242,11 +271,17 @@ func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
 	path := filepath.Join(sample(t, "2"), "spool.db")
 	db, err := bolt.Open(path, 0o600, nil)
 	labtest.Must(t, err)
-	labtest.Must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3")) }))
+	labtest.Must(
+		t,
+		db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3")) }),
+	)
 	labtest.Must(t, db.Close())
 	before, _ := os.ReadFile(path)
 	_, err = spool.Open(filepath.Dir(path), 1<<30)
-	if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "has format 3") || !bytes.Equal(before, after) {
+	if after, _ := os.ReadFile(
+		path,
+	); err == nil || !strings.Contains(err.Error(), "has format 3") ||
+		!bytes.Equal(before, after) {
 		t.Errorf("got %v; untouched: %v", err, bytes.Equal(before, after))
 	}
 }

@@ -63,7 +63,8 @@ func (r *root) leave(info fs.FileInfo) bool {
 
 func (r *root) isOld(info fs.FileInfo) bool {
 	// A file's date comes from a coarser clock, and may lie a little before the moment when it was written.
-	return time.Since(info.ModTime()) > newsFor || (!r.Scanned && info.ModTime().Before(r.started.Add(-10*time.Millisecond)))
+	return time.Since(info.ModTime()) > newsFor ||
+		(!r.Scanned && info.ModTime().Before(r.started.Add(-10*time.Millisecond)))
 }
 
 // finishFirstScans records each root whose folders have all been scanned once.
@@ -78,8 +79,9 @@ func (s *scanner) finishFirstScans(ctx context.Context) error {
 			return err
 		}
 		if s.countLeft(r); len(r.Left) > 0 {
-			s.Log.Warn().Msgf(`first start: left %d files from before %s unsent; to send them: station-client send "%s"`,
-				len(r.Left), r.Since.UTC().Format("2006-01-02 15:04 UTC"), r.path)
+			s.Log.Warn().
+				Msgf(`first start: left %d files from before %s unsent; to send them: station-client send "%s"`,
+					len(r.Left), r.Since.UTC().Format("2006-01-02 15:04 UTC"), r.path)
 		}
 	}
 	return nil

@@ -38,7 +38,9 @@ func TestWhenAFileIsSent(t *testing.T) {
 	} {
 		now := time.Now()
 		file := &candidate{sighting: sighting{events: c.events}, changed: now.Add(-c.quiet), since: now.Add(-c.since)}
-		got := newWatcher(t).judge(file, snapshot{File: File{Name: "data", Body: []byte(c.body)}, writer: c.writer}, now)
+		got := newWatcher(
+			t,
+		).judge(file, snapshot{File: File{Name: "data", Body: []byte(c.body)}, writer: c.writer}, now)
 		if got.wait != c.wait || (got.flaw != "") != c.flawed {
 			t.Errorf("%s: %+v", c.name, got)
 		}

@@ -192,7 +192,11 @@ func (s *scanner) scan(ctx context.Context, path string, d *dir) (err error) {
 	d.hidden = tidy.hidden
 	if d.failed = unread != nil; d.failed {
 		d.stale = 1
-		s.Alarms.Raise("folder", path, fmt.Sprintf("cannot read a watched folder; check its name, drive and permissions: %v", unread))
+		s.Alarms.Raise(
+			"folder",
+			path,
+			fmt.Sprintf("cannot read a watched folder; check its name, drive and permissions: %v", unread),
+		)
 	} else {
 		s.Alarms.Clear("folder", path)
 	}

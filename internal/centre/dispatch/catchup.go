@@ -123,7 +123,9 @@ func (c *catchUp) attach(ctx context.Context) (*journal.Reader, error) {
 func (c *catchUp) reportGap() {
 	c.Alarms.Raise("gap", c.subject(c.name), fmt.Sprintf(
 		"the journal no longer holds what %s was owed from %s on; it gets what is left, and the rest must be sent again from upstream",
-		c.name, c.at.After.Time.Format(time.RFC3339)))
+		c.name,
+		c.at.After.Time.Format(time.RFC3339),
+	))
 }
 
 func (c *catchUp) save() error {

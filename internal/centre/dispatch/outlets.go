@@ -38,7 +38,11 @@ func (d *Dispatcher) openOutlets(session *broker.Session, window int) (*outlets,
 }
 
 // publish returns a confirm for each place. It is for one goroutine at a time.
-func (o *outlets) publish(to topology.Subscription, reports []*envelope.Report, places []int) (_ []*broker.Confirm, err error) {
+func (o *outlets) publish(
+	to topology.Subscription,
+	reports []*envelope.Report,
+	places []int,
+) (_ []*broker.Confirm, err error) {
 	if to.Province {
 		return slices.Repeat(o.shared.Publish(o.bundleFor(to, reports, places)), len(places)), nil
 	}

@@ -134,7 +134,9 @@ func (c *catchUp) waitForRoom(ctx context.Context, to topology.Subscription, why
 		trouble = why.Error()
 	case errors.Is(why, broker.ErrUnroutable):
 		// A queue that was deleted and declared again has lost its binding.
-		if c.outlets.conn.Do(func(ch *amqp.Channel) error { return ch.QueueBind(to.Queue, c.name, c.Names.Out, false, nil) }) == nil {
+		if c.outlets.conn.Do(
+			func(ch *amqp.Channel) error { return ch.QueueBind(to.Queue, c.name, c.Names.Out, false, nil) },
+		) == nil {
 			trouble = "its queue " + to.Queue + " had lost its binding"
 		} else {
 			trouble = "its queue " + to.Queue + " is missing"
@@ -142,7 +144,10 @@ func (c *catchUp) waitForRoom(ctx context.Context, to topology.Subscription, why
 	}
 	c.Alarms.Raise("behind", c.subject(c.name), fmt.Sprintf(
 		"%s is behind since %s: %s; its reports wait in the journal, and are lost to it once the journal's retention passes that time",
-		c.name, since.Format(time.RFC3339), trouble))
+		c.name,
+		since.Format(time.RFC3339),
+		trouble,
+	))
 	c.fallBack()
 	broker.Sleep(ctx, offerEvery)
 }

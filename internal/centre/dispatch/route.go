@@ -26,7 +26,11 @@ func (d *Dispatcher) newSubscribers(byName map[string]topology.Subscription) *su
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		filter, err := match.Parse(byName[name].Filter)
 		if err != nil {
-			d.Alarms.Raise("filter", d.subject(name), fmt.Sprintf("%s gets nothing until it subscribes again: %v", name, err))
+			d.Alarms.Raise(
+				"filter",
+				d.subject(name),
+				fmt.Sprintf("%s gets nothing until it subscribes again: %v", name, err),
+			)
 			continue
 		}
 		d.Alarms.Clear("filter", d.subject(name))

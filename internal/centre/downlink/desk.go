@@ -72,7 +72,11 @@ func (d Desk) serve(ctx context.Context, message *amqp.Delivery) error {
 	if err != nil {
 		return err
 	}
-	if err := d.Endpoint.Send(ctx, answer); !errors.Is(err, broker.ErrUnroutable) && !errors.Is(err, broker.ErrRefused) {
+	if err := d.Endpoint.Send(
+		ctx,
+		answer,
+	); !errors.Is(err, broker.ErrUnroutable) &&
+		!errors.Is(err, broker.ErrRefused) {
 		return err
 	}
 	return nil // One province's queue must not hold up the others' wishes.
@@ -86,16 +90,26 @@ func readRequest(body []byte, grant topology.Subscription) ([]string, error) {
 	case err != nil:
 		return nil, err
 	case r.Format != format:
-		return nil, fmt.Errorf("they have format %d, and this version reads format %d: upgrade this program", r.Format, format)
+		return nil, fmt.Errorf(
+			"they have format %d, and this version reads format %d: upgrade this program",
+			r.Format,
+			format,
+		)
 	}
 	filters := spell(parse(r.Filters))
-	_, err := record.New(answerKind, grant.Name, Answer{Filters: filters, Allowed: grant.Filter}) // Both ends must be able to store them.
+	_, err := record.New(
+		answerKind,
+		grant.Name,
+		Answer{Filters: filters, Allowed: grant.Filter},
+	) // Both ends must be able to store them.
 	return filters, err
 }
 
 func newMessage[T any](exchange, key string, value T) (broker.Message, error) {
 	body, err := json.Marshal(value)
 	return broker.Message{
-		Exchange: exchange, Key: key, Publishing: amqp.Publishing{Type: messageType, DeliveryMode: amqp.Persistent, Body: body},
+		Exchange:   exchange,
+		Key:        key,
+		Publishing: amqp.Publishing{Type: messageType, DeliveryMode: amqp.Persistent, Body: body},
 	}, err
 }

@@ -56,7 +56,8 @@ func (qs Queues) Vet(ctx context.Context) error {
 		if err := qs.findStranger(queues...); err != nil {
 			return err
 		}
-		if read(qs.Names.Lease) || time.Since(start) > listLag { // A running server accounts for the readers, and guards them.
+		if read(qs.Names.Lease) ||
+			time.Since(start) > listLag { // A running server accounts for the readers, and guards them.
 			break
 		}
 		if !broker.Sleep(ctx, handover) {
@@ -119,9 +120,16 @@ func (qs Queues) findStranger(queues ...string) error {
 	listed, _ := qs.API.Consumers() // With no answer there is nobody to name yet.
 	for _, c := range listed {
 		if slices.Contains(queues, c.Queue.Name) && !strings.HasPrefix(c.Tag, tag) {
-			return broker.Stop(fmt.Errorf("another program is reading the queue %s (user %q, connection %q), and each would get only part of the reports; "+
-				"stop that program, or give this server a queue of its own: set %s under [topic.names], then run \"metctl topology apply\"",
-				c.Queue.Name, c.Channel.User, c.Channel.Connection, qs.settings()[c.Queue.Name]))
+			return broker.Stop(
+				fmt.Errorf(
+					"another program is reading the queue %s (user %q, connection %q), and each would get only part of the reports; "+
+						"stop that program, or give this server a queue of its own: set %s under [topic.names], then run \"metctl topology apply\"",
+					c.Queue.Name,
+					c.Channel.User,
+					c.Channel.Connection,
+					qs.settings()[c.Queue.Name],
+				),
+			)
 		}
 	}
 	return nil

@@ -16,7 +16,8 @@ import (
 func TestAPositionIsHeldToItsEntry(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {
-		_, err := labtest.Channel(t, vhost.AMQP).QueueDeclare("S", true, false, false, false, amqp.Table{"x-queue-type": "stream"})
+		_, err := labtest.Channel(t, vhost.AMQP).
+			QueueDeclare("S", true, false, false, false, amqp.Table{"x-queue-type": "stream"})
 		labtest.Must(t, err)
 		j := journal.Journal{Stream: "S"}
 		labtest.Must(t, j.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
@@ -52,7 +53,10 @@ func TestFormat1Opens(t *testing.T) {
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	if _, err := journal.Decode([]byte(`{"format":2,"owed":7}` + "\n")); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := journal.Decode(
+		[]byte(`{"format":2,"owed":7}` + "\n"),
+	); err == nil ||
+		!strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
 	}
 	if e, err := journal.Decode([]byte("a stray message")); err != nil || e.Kind != "" {

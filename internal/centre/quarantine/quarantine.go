@@ -33,7 +33,12 @@ type Quarantine struct {
 
 // Reject returns the message that puts d into quarantine, and its record for the journal.
 func (q Quarantine) Reject(d *amqp.Delivery, reason error) (broker.Message, journal.Rejection) {
-	rejection := journal.Rejection{ID: uuid.NewString(), Reason: clip(reason.Error(), maxReason), Key: d.RoutingKey, Header: headerOf(d)}
+	rejection := journal.Rejection{
+		ID:     uuid.NewString(),
+		Reason: clip(reason.Error(), maxReason),
+		Key:    d.RoutingKey,
+		Header: headerOf(d),
+	}
 	msg := broker.Message{Key: q.Queue, Publishing: copyOf(d)}
 	msg.Headers[idHeader], msg.Headers[reasonHeader] = rejection.ID, rejection.Reason
 	msg.Headers[timeHeader], msg.Headers[queueHeader] = time.Now().UTC().Format(time.RFC3339), q.From
@@ -44,7 +49,10 @@ func (q Quarantine) Reject(d *amqp.Delivery, reason error) (broker.Message, jour
 // RejectReport is [Quarantine.Reject] for a report that came in a bundle.
 func (q Quarantine) RejectReport(r *envelope.Report, reason error) (broker.Message, journal.Rejection) {
 	p := r.Publishing(envelope.Raw)
-	msg, rejection := q.Reject(&amqp.Delivery{RoutingKey: r.Key, Headers: p.Headers, MessageId: p.MessageId, Body: p.Body}, reason)
+	msg, rejection := q.Reject(
+		&amqp.Delivery{RoutingKey: r.Key, Headers: p.Headers, MessageId: p.MessageId, Body: p.Body},
+		reason,
+	)
 	r.Properties.CopyTo(&msg.Publishing)
 	return msg, rejection
 }

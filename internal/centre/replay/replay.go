@@ -161,7 +161,13 @@ func (p *Replayer) Replay(ctx context.Context, r api.Replay) (api.Replayed, erro
 	if err := out.open(ctx, p.Journal.Endpoint); err != nil {
 		return api.Replayed{}, err
 	}
-	result := api.Replayed{Queue: cmp.Or(out.queue, out.exchange), Form: out.form, From: r.From, To: r.To, NotHeld: []api.Gap{}}
+	result := api.Replayed{
+		Queue:   cmp.Or(out.queue, out.exchange),
+		Form:    out.form,
+		From:    r.From,
+		To:      r.To,
+		NotHeld: []api.Gap{},
+	}
 	_, err = p.Journal.Since(ctx, s.From.Add(-lookBack), func(e *journal.Entry) (err error) {
 		reports := s.pick(e)
 		if !r.DryRun {

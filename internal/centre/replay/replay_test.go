@@ -20,7 +20,13 @@ func TestReplayPassesDamageAndHoldsWhatItFiltersOut(t *testing.T) {
 	at := time.Date(2026, 3, 1, 6, 0, 0, 0, time.UTC)
 	arrival := func(station string) *journal.Entry {
 		r := &envelope.Report{Key: "R.X", Body: []byte(station)}
-		r.Header = envelope.Header{Code: code, Station: station, Centre: "BEFZ", FileName: "x", OTime: envelope.FormatOTime(at)}
+		r.Header = envelope.Header{
+			Code:     code,
+			Station:  station,
+			Centre:   "BEFZ",
+			FileName: "x",
+			OTime:    envelope.FormatOTime(at),
+		}
 		labtest.Must(t, r.Seal(at))
 		return journal.NewEntry(journal.Delivered, r)
 	}

@@ -54,7 +54,13 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 	case r.Upstream && !r.Resend: // The national centre drops as repeats those that it has.
 		return &target{route: n.Uplink, queue: n.Uplink, form: envelope.Raw, upstream: true}, nil
 	case r.Upstream:
-		return &target{route: n.Uplink, queue: n.Uplink, form: envelope.Raw, upstream: true, resend: envelope.FormatStamp(time.Now())}, nil
+		return &target{
+			route:    n.Uplink,
+			queue:    n.Uplink,
+			form:     envelope.Raw,
+			upstream: true,
+			resend:   envelope.FormatStamp(time.Now()),
+		}, nil
 	case slices.Contains(n.Own(), r.Queue):
 		return nil, fmt.Errorf("%s is the server's own: name a consumer's queue, or replay upstream", r.Queue)
 	case len(r.Queue) > envelope.MaxName:
@@ -83,7 +89,9 @@ func (o *target) open(ctx context.Context, endpoint broker.Endpoint) (err error)
 	}
 	if o.queue != "" {
 		if _, err := o.conn.Inspect(o.queue); broker.IsNotFound(err) {
-			return answer.NotFound(fmt.Errorf("there is no queue or subscription %q; metctl subscribe makes one", o.queue))
+			return answer.NotFound(
+				fmt.Errorf("there is no queue or subscription %q; metctl subscribe makes one", o.queue),
+			)
 		} else if err != nil {
 			return err
 		}

@@ -55,7 +55,14 @@ func (s *session) lanes(link *broker.Session) []*lane {
 	return []*lane{
 		{session: s, link: link, parked: s.parked[:1], fresh: func() *line { return s.urgent }, wake: s.urgent.filled},
 		{session: s, link: link, fresh: func() *line { return s.live }, wake: s.live.filled, queueing: liveQueueing},
-		{session: s, link: link, parked: s.parked[1:], fresh: s.unparked, wake: s.unparkable, queueing: backlogQueueing},
+		{
+			session:  s,
+			link:     link,
+			parked:   s.parked[1:],
+			fresh:    s.unparked,
+			wake:     s.unparkable,
+			queueing: backlogQueueing,
+		},
 	}
 }
 

@@ -54,7 +54,10 @@ func (l *line) putBack(failed []taken) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.waiting = slices.Concat(failed, l.waiting)
-	slices.SortStableFunc(l.waiting, func(a, b taken) int { return cmp.Compare(a.delivery.DeliveryTag, b.delivery.DeliveryTag) })
+	slices.SortStableFunc(
+		l.waiting,
+		func(a, b taken) int { return cmp.Compare(a.delivery.DeliveryTag, b.delivery.DeliveryTag) },
+	)
 	l.filled.raise()
 }
 

@@ -42,7 +42,10 @@ func (s *session) keepLink() error {
 			changed := s.Records.Changed()
 			pause, paused := s.pause()
 			if paused {
-				s.alarm("the uplink is paused since %s, and reports wait in the province; \"metctl uplink resume\" sends them", pause.Since.Format(time.RFC3339))
+				s.alarm(
+					"the uplink is paused since %s, and reports wait in the province; \"metctl uplink resume\" sends them",
+					pause.Since.Format(time.RFC3339),
+				)
 				select {
 				case <-changed:
 					continue
@@ -110,7 +113,13 @@ func (s Settings) endpoint(name string) (broker.Endpoint, error) {
 }
 
 // supervise keeps the alarm true while the link stands, and ends the link for a pause or a better address.
-func (s *session) supervise(ctx context.Context, lanes []*lane, address string, main broker.Endpoint, onBackup bool) error {
+func (s *session) supervise(
+	ctx context.Context,
+	lanes []*lane,
+	address string,
+	main broker.Endpoint,
+	onBackup bool,
+) error {
 	tick, tried := time.NewTicker(time.Second), time.Now()
 	defer tick.Stop()
 	for {

@@ -16,7 +16,10 @@ func (s *session) messages(reports []*envelope.Report) (msgs []broker.Message) {
 	exchange := s.Settings.exchange(s.Names.Topic)
 	if s.Settings.Mode == Plain {
 		for _, r := range reports {
-			msgs = append(msgs, broker.Message{Exchange: exchange, Key: s.Settings.key(r), Publishing: r.Publishing(s.Settings.Form)})
+			msgs = append(
+				msgs,
+				broker.Message{Exchange: exchange, Key: s.Settings.key(r), Publishing: r.Publishing(s.Settings.Form)},
+			)
 		}
 		return msgs
 	}
@@ -47,9 +50,14 @@ func (l *lane) await(publisher *broker.Publisher, sent *load) error {
 		case err == nil:
 			arrived = sent.reports
 		case plain && errors.Is(err, broker.ErrUnroutable):
-			unroutable.Add(l.quarantine.RejectReport(sent.reports[i], fmt.Errorf("the national centre returned %w", err)))
+			unroutable.Add(
+				l.quarantine.RejectReport(sent.reports[i], fmt.Errorf("the national centre returned %w", err)),
+			)
 		case !plain && broker.IsNotFound(err):
-			return fmt.Errorf("%w; if the national centre runs no national-ingest, set mode = \"plain\" under [uplink]", err)
+			return fmt.Errorf(
+				"%w; if the national centre runs no national-ingest, set mode = \"plain\" under [uplink]",
+				err,
+			)
 		default:
 			return err
 		}

@@ -32,7 +32,11 @@ func (s *session) note(entries ...*journal.Entry) {
 		size += int64(len(e.Bundle)) + 1024
 	}
 	if !s.unnoted.TryAcquire(size) {
-		s.Alarms.Raise("unnoted", s.Names.Topic, "reports go up that the journal cannot note while the broker has an alarm; the province's rates will count them as not confirmed")
+		s.Alarms.Raise(
+			"unnoted",
+			s.Names.Topic,
+			"reports go up that the journal cannot note while the broker has an alarm; the province's rates will count them as not confirmed",
+		)
 		return
 	}
 	done := make(chan struct{})

@@ -62,7 +62,13 @@ func (s *session) parkLoad(load []taken) error {
 	}
 	var msgs []broker.Message
 	for to, reports := range ranked {
-		msgs = append(msgs, broker.Message{Key: to.queue, Publishing: bundle.Publishing(bundle.Pack(s.Centre, reports, bundle.ForStorage))})
+		msgs = append(
+			msgs,
+			broker.Message{
+				Key:        to.queue,
+				Publishing: bundle.Publishing(bundle.Pack(s.Centre, reports, bundle.ForStorage)),
+			},
+		)
 	}
 	if err := broker.WaitAll(s.publisher.Publish(msgs...)); err != nil {
 		return fmt.Errorf("park reports; \"metctl topology apply\" creates the parking queues: %w", err)

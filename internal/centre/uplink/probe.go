@@ -36,7 +36,11 @@ func probe(ctx context.Context, national broker.Endpoint, exchange string) error
 		return ch.ExchangeDeclarePassive(exchange, amqp.ExchangeTopic, true, false, false, false, nil)
 	})
 	if broker.IsNotFound(err) {
-		return fmt.Errorf("the national broker %s has no exchange %s: where no national-ingest runs, set uplink.mode to plain", national.URLs, exchange)
+		return fmt.Errorf(
+			"the national broker %s has no exchange %s: where no national-ingest runs, set uplink.mode to plain",
+			national.URLs,
+			exchange,
+		)
 	}
 	if refusal, ok := errors.AsType[*amqp.Error](err); ok && refusal.Code == amqp.AccessRefused {
 		return nil // Some versions let only an account that may configure an exchange ask about it.

@@ -38,14 +38,19 @@ var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 // Validate refuses settings with which no report could go up.
 func (s Settings) Validate() error {
 	if len(s.Broker) == 0 {
-		return errors.New("no national broker is set: give --uplink-broker amqp://user:password@host:5672, or set uplink = false for each topic")
+		return errors.New(
+			"no national broker is set: give --uplink-broker amqp://user:password@host:5672, or set uplink = false for each topic",
+		)
 	}
 	if s.Mode != Bundles && s.Mode != Plain {
 		return fmt.Errorf("uplink.mode is %q: use %s or %s", s.Mode, Bundles, Plain)
 	}
 	for _, name := range placeholder.FindAllString(s.Key, -1) {
 		if name != "{key}" && new(envelope.Header).Field(strings.Trim(name, "{}")) == nil {
-			return fmt.Errorf("uplink.key holds %s: use {key}, or a header of the contract such as {IIIII} or {TYPE}", name)
+			return fmt.Errorf(
+				"uplink.key holds %s: use {key}, or a header of the contract such as {IIIII} or {TYPE}",
+				name,
+			)
 		}
 	}
 	_, err := s.TLS.Client()

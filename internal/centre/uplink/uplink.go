@@ -92,7 +92,10 @@ func (s *session) start() (err error) {
 		return err
 	}
 	var waiting int
-	s.consumer, waiting, err = s.Queues.Open(s.Session, broker.Subscription{Queue: s.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes, Gather: gather})
+	s.consumer, waiting, err = s.Queues.Open(
+		s.Session,
+		broker.Subscription{Queue: s.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes, Gather: gather},
+	)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,9 @@ func database(ctx context.Context, b *Bench) error {
 		return err
 	}
 	defer func() { _ = postgres.Stop() }()
-	b.Note("from before the INSERT until a consumer of " + processorQueue + " has the row; the relay and ingest are stopped")
+	b.Note(
+		"from before the INSERT until a consumer of " + processorQueue + " has the row; the relay and ingest are stopped",
+	)
 	for _, c := range []struct {
 		name            string
 		count, inCommit int
@@ -58,7 +60,16 @@ func database(ctx context.Context, b *Bench) error {
 			var bodies [][]byte
 			for i := range c.count {
 				report := past(seed, c.count).Surface(i)
-				stations, names, bodies = append(stations, report.Station), append(names, report.FileName), append(bodies, report.Body)
+				stations, names, bodies = append(
+					stations,
+					report.Station,
+				), append(
+					names,
+					report.FileName,
+				), append(
+					bodies,
+					report.Body,
+				)
 			}
 			began := time.Now()
 			for from := 0; from < c.count; from += c.inCommit {
@@ -77,7 +88,13 @@ func database(ctx context.Context, b *Bench) error {
 			}
 			return Percentiles("commit to consumer", r.Checker.Latencies("row")), nil
 		}
-		if err := b.Measure(Case{Name: c.name, Metrelay: b.Trial(ctx, Setup{Queues: []string{processorQueue}}, work), Targets: []Target{c.target}}); err != nil {
+		if err := b.Measure(
+			Case{
+				Name:     c.name,
+				Metrelay: b.Trial(ctx, Setup{Queues: []string{processorQueue}}, work),
+				Targets:  []Target{c.target},
+			},
+		); err != nil {
 			return err
 		}
 	}

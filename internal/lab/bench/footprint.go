@@ -26,25 +26,43 @@ func stationFootprint(ctx context.Context, b *Bench, setup Setup) error {
 		if err = errors.Join(err, a.start(ctx)); err != nil {
 			return nil, err
 		}
-		if _, err := writeFiles(ctx, r, a, carrier{closed: untold}, past(seed, 100).Surface, 100, time.Millisecond); err != nil {
+		if _, err := writeFiles(
+			ctx,
+			r,
+			a,
+			carrier{closed: untold},
+			past(seed, 100).Surface,
+			100,
+			time.Millisecond,
+		); err != nil {
 			return nil, err
 		}
 		before, span := cpuOf(a.PID()), time.Duration(b.Size(60))*time.Second
 		time.Sleep(span)
 		used, err := lab.UsageOf(a.PID())
-		return []Figure{{"resident MB", float64(used.Memory) / 1e6}, {"% of a core", 100 * float64(used.CPU-before) / float64(span)}}, err
+		return []Figure{
+			{"resident MB", float64(used.Memory) / 1e6},
+			{"% of a core", 100 * float64(used.CPU-before) / float64(span)},
+		}, err
 	}
 	laden := func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
 		line := lab.NewLink(lab.Shape{Rate: 2e6, RTT: 40 * time.Millisecond})
 		defer line.Close()
 		a, err := newStation(r, line.Via(r.Province.AMQP))
 		a.Env = []string{"GODEBUG=gctrace=1"}
-		if err = errors.Join(err, oldFiles(a.folder, b.Size(500_000)), fillSpool(a.state, seed, b.Size(1_000_000)), a.start(ctx)); err != nil {
+		if err = errors.Join(
+			err,
+			oldFiles(a.folder, b.Size(500_000)),
+			fillSpool(a.state, seed, b.Size(1_000_000)),
+			a.start(ctx),
+		); err != nil {
 			return nil, err
 		}
 		return newAmongOld(ctx, r, a, seed, b.Size(150))
 	}
-	b.Note("the old files lie in one folder; new ones come from the agent's first moment, while it scans them and drains over 2 Mbit/s")
+	b.Note(
+		"the old files lie in one folder; new ones come from the agent's first moment, while it scans them and drains over 2 Mbit/s",
+	)
 	return errors.Join(
 		b.Measure(Case{
 			Name: "idle", Long: true, Metrelay: b.Trial(ctx, setup, idle),
@@ -96,7 +114,10 @@ func oldFiles(folder string, count int) (err error) {
 			continue
 		}
 		original = path
-		err = errors.Join(os.WriteFile(path, []byte("old"), 0o600), os.Chtimes(path, time.Time{}, time.Now().AddDate(-1, 0, 0)))
+		err = errors.Join(
+			os.WriteFile(path, []byte("old"), 0o600),
+			os.Chtimes(path, time.Time{}, time.Now().AddDate(-1, 0, 0)),
+		)
 	}
 	return err
 }

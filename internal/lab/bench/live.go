@@ -20,7 +20,12 @@ func far() Setup {
 const nationalRate = 1200
 
 func steadyLoad(seed uint64, rate float64, d time.Duration) sim.Load {
-	return sim.Load{Source: network(seed, 70000).Surface, Count: max(int(rate*d.Seconds()), 1), Rate: rate, Group: "live"}
+	return sim.Load{
+		Source: network(seed, 70000).Surface,
+		Count:  max(int(rate*d.Seconds()), 1),
+		Rate:   rate,
+		Group:  "live",
+	}
 }
 
 func steady(ctx context.Context, b *Bench) error {
@@ -30,13 +35,24 @@ func steady(ctx context.Context, b *Bench) error {
 				return nil, err
 			}
 			meter := StartMeter(r.Processes())
-			if err := r.sendAndAwait(ctx, steadyLoad(seed, rate, time.Duration(b.Size(10000))*time.Millisecond)); err != nil {
+			if err := r.sendAndAwait(
+				ctx,
+				steadyLoad(seed, rate, time.Duration(b.Size(10000))*time.Millisecond),
+			); err != nil {
 				return nil, err
 			}
 			return append(Percentiles("live", r.Checker.Latencies("live")), meter.Shares(r.Processes())...), nil
 		}
 	}
-	if err := b.Measure(b.Against(ctx, "1,200 a second over 40 ms", far(), at(nationalRate), Target{Figure: "live p99 ms", AtMost: 100})); err != nil {
+	if err := b.Measure(
+		b.Against(
+			ctx,
+			"1,200 a second over 40 ms",
+			far(),
+			at(nationalRate),
+			Target{Figure: "live p99 ms", AtMost: 100},
+		),
+	); err != nil {
 		return err
 	}
 	b.Note("a third of the load shows what is left of the latency on a machine that is not full")
@@ -80,7 +96,10 @@ func afterOutage(count int) Work {
 		restored := time.Now()
 		lab.Poll(patience, func() bool { return r.Checker.Arrived("backlog") > 0 })
 		meter, began := StartMeter(r.Processes()), time.Now()
-		if err := r.sendAndAwait(ctx, r.alongside(network(seed, 2400).Surface, envelope.LaneLive, 40, count)); err != nil {
+		if err := r.sendAndAwait(
+			ctx,
+			r.alongside(network(seed, 2400).Surface, envelope.LaneLive, 40, count),
+		); err != nil {
 			return nil, err
 		}
 		return slices.Concat(Percentiles("live", r.Checker.Latencies("live")), []Figure{
@@ -104,11 +123,26 @@ func mixed(ctx context.Context, b *Bench) error {
 		if err != nil {
 			return nil, err
 		}
-		radar := Figure{"radar kB/s", float64(files*size) / 1000 / r.Checker.Latencies("backlog").Percentile(100).Seconds()}
-		return append(slices.Concat(Percentiles("live", r.Checker.Latencies("live")), Percentiles("urgent", r.Checker.Latencies("urgent"))), radar), nil
+		radar := Figure{
+			"radar kB/s",
+			float64(files*size) / 1000 / r.Checker.Latencies("backlog").Percentile(100).Seconds(),
+		}
+		return append(
+			slices.Concat(
+				Percentiles("live", r.Checker.Latencies("live")),
+				Percentiles("urgent", r.Checker.Latencies("urgent")),
+			),
+			radar,
+		), nil
 	}
-	c := b.Against(ctx, fmt.Sprintf("20 live and 2 urgent a second among radar files of %g MB", float64(size)/1e6), thin(), work,
-		Target{Figure: "live p99 ms", AtMost: 500}, Target{Figure: "urgent p99 ms", AtMost: 500})
+	c := b.Against(
+		ctx,
+		fmt.Sprintf("20 live and 2 urgent a second among radar files of %g MB", float64(size)/1e6),
+		thin(),
+		work,
+		Target{Figure: "live p99 ms", AtMost: 500},
+		Target{Figure: "urgent p99 ms", AtMost: 500},
+	)
 	c.Long = true
 	return b.Measure(c)
 }

@@ -41,7 +41,11 @@ func newCountry(seed uint64) country {
 	c := country{Rand: rand.New(rand.NewPCG(seed, 0)), places: map[string]place{}}
 	for i := range 70000 {
 		c.ids = append(c.ids, fmt.Sprintf("%c%04d", 'A'+i/10000, i%10000))
-		c.places[c.ids[i]] = place{float64(200000+c.IntN(300000)) / 1e4, float64(800000+c.IntN(500000)) / 1e4, fmt.Sprintf("BE%02d", i*31/70000)}
+		c.places[c.ids[i]] = place{
+			float64(200000+c.IntN(300000)) / 1e4,
+			float64(800000+c.IntN(500000)) / 1e4,
+			fmt.Sprintf("BE%02d", i*31/70000),
+		}
 	}
 	for i := range 60 {
 		c.codes = append(c.codes, fmt.Sprintf("%c.%04d.%04d.R001", "ABDEGJ"[i/10], 1+i%10/5, i))
@@ -67,14 +71,30 @@ func (c country) filter() string {
 	at, code := c.places[c.ids[near]], c.code()
 	switch kind := c.IntN(100); {
 	case kind < 45:
-		return fmt.Sprintf(`IIIII in ["%s"] and TYPE startsWith %q`, strings.Join(c.ids[near:near+2+c.IntN(20)], `", "`), code[:6])
+		return fmt.Sprintf(
+			`IIIII in ["%s"] and TYPE startsWith %q`,
+			strings.Join(c.ids[near:near+2+c.IntN(20)], `", "`),
+			code[:6],
+		)
 	case kind < 60:
 		return fmt.Sprintf(`IIIII == %q or IIIII == %q`, c.station(), c.station())
 	case kind < 75:
-		return fmt.Sprintf(`CCCC in [%q, %q] and TYPE == %q and not (BBB startsWith "RR")`, at.centre, c.places[c.station()].centre, code)
+		return fmt.Sprintf(
+			`CCCC in [%q, %q] and TYPE == %q and not (BBB startsWith "RR")`,
+			at.centre,
+			c.places[c.station()].centre,
+			code,
+		)
 	case kind < 90:
 		side := 0.2 + 2*c.Float64()
-		return fmt.Sprintf(`%.2f <= station.lat <= %.2f and %.2f <= station.lon <= %.2f and TYPE startsWith %q`, at.Lat, at.Lat+side, at.Lon, at.Lon+side, code[:6])
+		return fmt.Sprintf(
+			`%.2f <= station.lat <= %.2f and %.2f <= station.lon <= %.2f and TYPE startsWith %q`,
+			at.Lat,
+			at.Lat+side,
+			at.Lon,
+			at.Lon+side,
+			code[:6],
+		)
 	case kind < 95:
 		return fmt.Sprintf(`IIIII >= %q and IIIII <= %q and FileName endsWith ".BIN"`, c.ids[near], c.ids[near+49])
 	default:
@@ -84,7 +104,13 @@ func (c country) filter() string {
 
 func (c country) report() *envelope.Report {
 	id := c.station()
-	h := envelope.Header{Station: id, Code: c.code(), Centre: c.places[id].centre, Lane: envelope.LaneLive, FileName: "Z_SURF_I_" + id + "_O_AWS_FTM.BIN"}
+	h := envelope.Header{
+		Station:  id,
+		Code:     c.code(),
+		Centre:   c.places[id].centre,
+		Lane:     envelope.LaneLive,
+		FileName: "Z_SURF_I_" + id + "_O_AWS_FTM.BIN",
+	}
 	if c.IntN(100) == 0 {
 		h.Lane = envelope.LaneUrgent
 	}
@@ -157,8 +183,13 @@ func matchRow(_ context.Context, b *Bench) error {
 		"15% two provinces and a code, 15% an area, 5% a range of stations, 5% a province's urgent reports")
 	const subscriptions, cost, growth = 10000, "µs a report", "time for 10 times the subscriptions, times"
 	return b.Measure(Case{
-		Name: "10,000 subscriptions", BaselineName: "expr on each filter",
-		Targets: []Target{{Figure: cost, AtMost: 5}, {Figure: rateFigure, Ratio: true, AtLeast: 50}, {Figure: growth, AtMost: 5}},
+		Name:         "10,000 subscriptions",
+		BaselineName: "expr on each filter",
+		Targets: []Target{
+			{Figure: cost, AtMost: 5},
+			{Figure: rateFigure, Ratio: true, AtLeast: 50},
+			{Figure: growth, AtMost: 5},
+		},
 		Metrelay: func(seed uint64) ([]Figure, error) {
 			few, fewErr := newMatching(seed, subscriptions/10, b.Size(300000))
 			fewRate, _ := few.indexed()
@@ -167,7 +198,13 @@ func matchRow(_ context.Context, b *Bench) error {
 				return nil, err
 			}
 			rate, matches := m.indexed()
-			return []Figure{{rateFigure, rate}, {cost, 1e6 / rate}, {"matches a report", matches}, {growth, fewRate / rate}, Milliseconds("parse and index", m.built)}, nil
+			return []Figure{
+				{rateFigure, rate},
+				{cost, 1e6 / rate},
+				{"matches a report", matches},
+				{growth, fewRate / rate},
+				Milliseconds("parse and index", m.built),
+			}, nil
 		},
 		Baseline: func(seed uint64) ([]Figure, error) {
 			m, err := newMatching(seed, subscriptions, b.Size(500))

@@ -68,7 +68,11 @@ func (a *audience) poll(ctx context.Context, server, name string, phase time.Dur
 			return err
 		}
 		var page feed.Page
-		if err := errors.Join(json.NewDecoder(response.Body).Decode(&page), response.Body.Close()); err != nil || page.Cursor == "" {
+		if err := errors.Join(
+			json.NewDecoder(response.Body).Decode(&page),
+			response.Body.Close(),
+		); err != nil ||
+			page.Cursor == "" {
 			return errors.Join(err, errors.New("a pull failed: "+response.Status))
 		}
 		if cursor == "" {
@@ -96,14 +100,23 @@ func (b *Bench) serveAudience(consumers int, push bool) Work {
 		for i := range consumers {
 			name := fmt.Sprint("S", i)
 			if !push {
-				pollers.Go(func() error { return a.poll(ctx, viaHTTP, name, pollEvery*time.Duration(i)/time.Duration(consumers)) })
+				pollers.Go(
+					func() error { return a.poll(ctx, viaHTTP, name, pollEvery*time.Duration(i)/time.Duration(consumers)) },
+				)
 				continue
 			}
-			if err := b.Programs.Run("metctl", append([]string{"subscribe", name}, r.National.Flags()...)...); err != nil {
+			if err := b.Programs.Run(
+				"metctl",
+				append([]string{"subscribe", name}, r.National.Flags()...)...); err != nil {
 				return nil, err
 			}
 			a.ready.Add(1)
-			go sim.Consume(ctx, viaAMQP, "Q.OBS.TO."+name, func(d *amqp.Delivery) { a.tick(name, d.MessageId, fmt.Sprint(d.Headers["SendTime"])) })
+			go sim.Consume(
+				ctx,
+				viaAMQP,
+				"Q.OBS.TO."+name,
+				func(d *amqp.Delivery) { a.tick(name, d.MessageId, fmt.Sprint(d.Headers["SendTime"])) },
+			)
 		}
 		lab.Poll(patience, func() bool { return a.ready.Load() == int64(consumers) })
 		return a.measure(ctx, viaAMQP, network(seed, 2400).Surface, b.Size(30), consumers)
@@ -111,7 +124,12 @@ func (b *Bench) serveAudience(consumers int, push bool) Work {
 }
 
 // measure starts once a first report has reached everyone, which leaves the consumers' handshakes out.
-func (a *audience) measure(ctx context.Context, url string, source sim.Source, count, consumers int) (figures []Figure, err error) {
+func (a *audience) measure(
+	ctx context.Context,
+	url string,
+	source sim.Source,
+	count, consumers int,
+) (figures []Figure, err error) {
 	for _, load := range []sim.Load{{Count: 1, Source: func(int) *envelope.Report { return source(count) }}, {Count: count, Rate: 5, Source: source}} {
 		before := a.link.Sent() + a.link.Received()
 		if err := load.Send(ctx, url); err != nil {
@@ -132,13 +150,21 @@ func (a *audience) measure(ctx context.Context, url string, source sim.Source, c
 }
 
 func pushPull(ctx context.Context, b *Bench) error {
-	b.Note("5 reports a second; a poller asks once a second over a kept connection; bytes are the publisher's and all consumers', both ways")
+	b.Note(
+		"5 reports a second; a poller asks once a second over a kept connection; bytes are the publisher's and all consumers', both ways",
+	)
 	var consumers []float64
 	first := len(b.report.Results)
 	for _, n := range []int{1, 10, 30, 100} {
 		err := b.Measure(Case{
-			Name: fmt.Sprintf("n=%d consumers", n), Long: true, Metrelay: b.Trial(ctx, Setup{}, b.serveAudience(n, true)),
-			BaselineName: "polling", Baseline: b.Trial(ctx, Setup{}, b.serveAudience(n, false)),
+			Name: fmt.Sprintf(
+				"n=%d consumers",
+				n,
+			),
+			Long:         true,
+			Metrelay:     b.Trial(ctx, Setup{}, b.serveAudience(n, true)),
+			BaselineName: "polling",
+			Baseline:     b.Trial(ctx, Setup{}, b.serveAudience(n, false)),
 		})
 		if err != nil {
 			return err
@@ -151,5 +177,8 @@ func pushPull(ctx context.Context, b *Bench) error {
 		return nil
 	}
 	p := plot{axis: "consumers", xs: consumers, results: b.report.Results[first:], ours: "subscription"}
-	return errors.Join(p.write(b.Plots, "push-pull-bytes.svg", bytesFigure), p.write(b.Plots, "push-pull-deadline.svg", soonFigure, inASecond))
+	return errors.Join(
+		p.write(b.Plots, "push-pull-bytes.svg", bytesFigure),
+		p.write(b.Plots, "push-pull-deadline.svg", soonFigure, inASecond),
+	)
 }

@@ -117,5 +117,10 @@ func network(seed uint64, stations int) sim.Network {
 func past(seed uint64, count int) sim.Network {
 	const stations = 2400
 	hours := time.Duration(count/stations+2) * time.Hour
-	return sim.Network{Seed: seed, Stations: stations, Start: time.Now().Truncate(time.Hour).Add(-hours), Step: time.Hour}
+	return sim.Network{
+		Seed:     seed,
+		Stations: stations,
+		Start:    time.Now().Truncate(time.Hour).Add(-hours),
+		Step:     time.Hour,
+	}
 }

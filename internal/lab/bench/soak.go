@@ -22,13 +22,19 @@ func soak(ctx context.Context, b *Bench) error {
 	setup := far()
 	retention := max(b.Soak/10, time.Minute).Round(time.Second).String()
 	setup.Settings, setup.Topic = fmt.Sprintf("retention = %q", retention), fmt.Sprintf("journal_age = %q", retention)
-	c := Case{Name: fmt.Sprint("1,200 a second for ", b.Soak), Long: true, Metrelay: b.Trial(ctx, setup, levelsOff(b.Soak))}
+	c := Case{
+		Name:     fmt.Sprint("1,200 a second for ", b.Soak),
+		Long:     true,
+		Metrelay: b.Trial(ctx, setup, levelsOff(b.Soak)),
+	}
 	for _, server := range []string{"relay", "ingest"} {
 		for _, gauge := range []string{"memory MB", "disk MB", "goroutines"} {
 			c.Targets = append(c.Targets, Target{Figure: server + " " + gauge + ", growth", AtMost: 1.2})
 		}
 	}
-	b.Note("growth is the peak of the last third over the peak of the middle third; steady growth from nothing gives 1.5")
+	b.Note(
+		"growth is the peak of the last third over the peak of the middle third; steady growth from nothing gives 1.5",
+	)
 	return b.Measure(c)
 }
 
@@ -60,7 +66,11 @@ func levelsOff(d time.Duration) Work {
 		if err := <-sent; err != nil {
 			return nil, err
 		}
-		return slices.Concat([]Figure{Milliseconds("p99 of the worst period", worst)}, growth(samples), meter.Shares(r.Processes())), nil
+		return slices.Concat(
+			[]Figure{Milliseconds("p99 of the worst period", worst)},
+			growth(samples),
+			meter.Shares(r.Processes()),
+		), nil
 	}
 }
 
@@ -81,11 +91,21 @@ func (r *Rig) gauges() (figures []Figure, err error) {
 		name := [...]string{"relay", "ingest"}[i]
 		usage, usageErr := lab.UsageOf(server.PID())
 		goroutines, metricErr := server.Metric("go_goroutines")
-		figures = append(figures,
-			megabytes(name+" memory", usage.Memory), megabytes(name+" disk", diskUse(server.State)), Figure{name + " goroutines", goroutines})
+		figures = append(
+			figures,
+			megabytes(
+				name+" memory",
+				usage.Memory,
+			),
+			megabytes(name+" disk", diskUse(server.State)),
+			Figure{name + " goroutines", goroutines},
+		)
 		err = errors.Join(err, usageErr, metricErr)
 	}
-	return append(figures, megabytes("brokers' disk", diskUse(r.brokers.Province.Dir)+diskUse(r.brokers.National.Dir))), err
+	return append(
+		figures,
+		megabytes("brokers' disk", diskUse(r.brokers.Province.Dir)+diskUse(r.brokers.National.Dir)),
+	), err
 }
 
 // diskUse passes over files that vanish while it looks.

@@ -29,8 +29,24 @@ type station struct {
 func newStation(r *Rig, broker string, args ...string) (*station, error) {
 	a := &station{folder: filepath.Join(r.Dir, "files"), state: filepath.Join(r.Dir, "agent")}
 	a.Process = &lab.Process{
-		Name: "station-client", Path: r.Programs("station-client"), Log: a.state + ".log",
-		Args: append([]string{"run", "--broker", broker, "--sender", "BENCH", "--centre", lab.Centre, "--state", a.state, "--watch", a.folder}, args...),
+		Name: "station-client",
+		Path: r.Programs("station-client"),
+		Log:  a.state + ".log",
+		Args: append(
+			[]string{
+				"run",
+				"--broker",
+				broker,
+				"--sender",
+				"BENCH",
+				"--centre",
+				lab.Centre,
+				"--state",
+				a.state,
+				"--watch",
+				a.folder,
+			},
+			args...),
 	}
 	return a, os.MkdirAll(a.folder, 0o700)
 }
@@ -96,7 +112,13 @@ func oneAtATime(_ context.Context, r *Rig, a *station, count int) (carrier, erro
 }
 
 func publishOne(ch *amqp.Channel, report *envelope.Report) error {
-	confirm, err := ch.PublishWithDeferredConfirm(lab.Exchange, report.Key, true, false, report.Publishing(envelope.Raw))
+	confirm, err := ch.PublishWithDeferredConfirm(
+		lab.Exchange,
+		report.Key,
+		true,
+		false,
+		report.Publishing(envelope.Raw),
+	)
 	if err == nil && !confirm.Wait() {
 		return errors.New("the broker refused a report")
 	}
@@ -104,7 +126,15 @@ func publishOne(ch *amqp.Channel, report *envelope.Report) error {
 }
 
 // writeFiles writes count files, with a pause after each, and returns how long it took until all were confirmed.
-func writeFiles(ctx context.Context, r *Rig, a *station, c carrier, source sim.Source, count int, pause time.Duration) (time.Duration, error) {
+func writeFiles(
+	ctx context.Context,
+	r *Rig,
+	a *station,
+	c carrier,
+	source sim.Source,
+	count int,
+	pause time.Duration,
+) (time.Duration, error) {
 	reports := make([]*envelope.Report, count)
 	for i := range reports {
 		reports[i] = source(i)
@@ -150,7 +180,9 @@ func filled(vhost lab.Access, queue string, count int) error {
 
 func stationRow(ctx context.Context, b *Bench) error {
 	b.Note("the relay and ingest are stopped, and each report goes into the province's three quorum queues")
-	b.Note("latency runs from before a file is written until a consumer on that broker has it; the rate, until all are confirmed")
+	b.Note(
+		"latency runs from before a file is written until a consumer on that broker has it; the rate, until all are confirmed",
+	)
 	b.Note("the baseline is told of each file, keeps no spool, and makes one publish and confirm at a time")
 	setup := Setup{Queues: []string{processorQueue}}
 	for _, c := range []struct {
@@ -179,7 +211,15 @@ func stationRow(ctx context.Context, b *Bench) error {
 				return Percentiles("close to broker", r.Checker.Latencies("close to broker")), nil
 			})
 		}
-		err := b.Measure(Case{Name: c.name, Metrelay: by(startAgent), BaselineName: "one at a time", Baseline: by(oneAtATime), Targets: []Target{c.target}})
+		err := b.Measure(
+			Case{
+				Name:         c.name,
+				Metrelay:     by(startAgent),
+				BaselineName: "one at a time",
+				Baseline:     by(oneAtATime),
+				Targets:      []Target{c.target},
+			},
+		)
 		if err != nil {
 			return err
 		}

@@ -16,7 +16,8 @@ func TestRunFailsWhenAReportIsWithheld(t *testing.T) {
 	plan, err := NewPlan(Options{Seed: 1, Reports: 200, Rate: 200, Patience: 8 * time.Second, Withhold: true})
 	labtest.Must(t, err)
 	result, err := plan.Run(t.Context(), labtest.Lab(t, lab.Options{}), io.Discard)
-	if err == nil || !strings.Contains(err.Error(), "is not in "+lab.MICAPSQueue) || result.Arrived == 0 || result.Arrived >= result.Sent {
+	if err == nil || !strings.Contains(err.Error(), "is not in "+lab.MICAPSQueue) || result.Arrived == 0 ||
+		result.Arrived >= result.Sent {
 		t.Errorf("got %+v and the error %v", result, err)
 	}
 }

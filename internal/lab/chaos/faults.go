@@ -33,9 +33,20 @@ func faults() []fault {
 		tierFaults("national", "ingest", lab.IngestQueue, func(r *run) *lab.Tier { return r.National }),
 		[]fault{
 			{name: "kill the agent", place: "station", strike: kill(agent), hold: time.Second, resume: afterKill},
-			{name: "freeze the agent", place: "station", strike: freeze(agent), hold: 5 * time.Second, resume: afterFreeze},
+			{
+				name:   "freeze the agent",
+				place:  "station",
+				strike: freeze(agent),
+				hold:   5 * time.Second,
+				resume: afterFreeze,
+			},
 			{name: "cut the link", place: "link", strike: breakLink((*lab.Link).Cut), hold: 5 * time.Second},
-			{name: "black-hole the link", place: "link", strike: breakLink((*lab.Link).BlackHole), hold: 35 * time.Second},
+			{
+				name:   "black-hole the link",
+				place:  "link",
+				strike: breakLink((*lab.Link).BlackHole),
+				hold:   35 * time.Second,
+			},
 			{name: "slow the link", place: "link", strike: breakLink(slow), hold: 8 * time.Second},
 			{name: "fill a subscriber's queue", place: "national", strike: fillSubscriber, hold: 5 * time.Second},
 			{name: "unbind a subscriber's queue", place: "national", strike: unbindSubscriber, hold: 3 * time.Second},
@@ -55,17 +66,49 @@ func tierFaults(place, server, queue string, tier func(*run) *lab.Tier) []fault 
 	}
 	const noticed = 12 * time.Second // by then a frozen node's peers have given it up
 	all := []fault{
-		{name: "kill a " + place + " node", strike: kill(anyNode), hold: 2 * time.Second, spare: true, resume: afterKill},
-		{name: "kill the leader of " + queue, strike: kill(leader), hold: 2 * time.Second, spare: true, resume: afterKill},
+		{
+			name:   "kill a " + place + " node",
+			strike: kill(anyNode),
+			hold:   2 * time.Second,
+			spare:  true,
+			resume: afterKill,
+		},
+		{
+			name:   "kill the leader of " + queue,
+			strike: kill(leader),
+			hold:   2 * time.Second,
+			spare:  true,
+			resume: afterKill,
+		},
 		{name: "kill the active " + server, strike: kill(active), hold: time.Second, spare: true, resume: afterKill},
 		{name: "kill the " + place + " HAProxy", strike: kill(proxy), hold: time.Second, resume: afterKill},
 		{name: "freeze a " + place + " node", strike: freeze(anyNode), hold: noticed, spare: true, resume: afterFreeze},
-		{name: "freeze the leader of " + queue, strike: freeze(leader), hold: noticed, spare: true, resume: afterFreeze},
-		{name: "freeze the active " + server, strike: freeze(active), hold: time.Second, spare: true, resume: afterFreeze},
+		{
+			name:   "freeze the leader of " + queue,
+			strike: freeze(leader),
+			hold:   noticed,
+			spare:  true,
+			resume: afterFreeze,
+		},
+		{
+			name:   "freeze the active " + server,
+			strike: freeze(active),
+			hold:   time.Second,
+			spare:  true,
+			resume: afterFreeze,
+		},
 		{name: "freeze the " + place + " HAProxy", strike: freeze(proxy), hold: noticed, resume: afterFreeze},
 		{name: "restart the " + place + " cluster", strike: restartCluster(tier), hold: time.Second},
-		{name: "raise a " + place + " memory alarm", strike: alarm(tier, "set_vm_memory_high_watermark", "0", "0.6"), hold: 4 * time.Second},
-		{name: "raise a " + place + " disk alarm", strike: alarm(tier, "set_disk_free_limit", "1000000GB", "1GB"), hold: 4 * time.Second},
+		{
+			name:   "raise a " + place + " memory alarm",
+			strike: alarm(tier, "set_vm_memory_high_watermark", "0", "0.6"),
+			hold:   4 * time.Second,
+		},
+		{
+			name:   "raise a " + place + " disk alarm",
+			strike: alarm(tier, "set_disk_free_limit", "1000000GB", "1GB"),
+			hold:   4 * time.Second,
+		},
 		{name: "delete the " + server + "'s ledgers", strike: deleteLedgers(tier), hold: time.Second},
 	}
 	for i := range all {

@@ -32,7 +32,12 @@ type run struct {
 // Run adds a standby to each tier, an agent and consumers, and sends reports through the plan's faults.
 // It fails if a report is lost or changed, or if a fault causes more repeats than MaxRepeats.
 func (p *Plan) Run(ctx context.Context, l *lab.Lab, progress io.Writer) (result Result, err error) {
-	r := &run{Plan: p, Lab: l, checker: sim.NewChecker(lab.CIMISSQueue, lab.MICAPSQueue), dice: rand.New(rand.NewPCG(p.Seed, 1))}
+	r := &run{
+		Plan:    p,
+		Lab:     l,
+		checker: sim.NewChecker(lab.CIMISSQueue, lab.MICAPSQueue),
+		dice:    rand.New(rand.NewPCG(p.Seed, 1)),
+	}
 	defer func() { result.Seed, result.Tally = p.Seed, r.checker.Tally() }()
 	for _, t := range []*lab.Tier{l.Province, l.National} {
 		if _, err := t.StartServer(); err != nil {

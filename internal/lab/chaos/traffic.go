@@ -24,7 +24,15 @@ const filesPerSecond = 10
 
 func (r *run) publish(ctx context.Context, enough func(int) bool) error {
 	stations := sim.Network{Seed: r.Seed, Stations: 70000, Start: time.Now().Truncate(time.Minute), Step: time.Minute}
-	load := sim.Load{Source: stations.Surface, Count: math.MaxInt, Rate: r.Rate, Burst: 250 * time.Millisecond, Enough: enough, Checker: r.checker, Group: published}
+	load := sim.Load{
+		Source:  stations.Surface,
+		Count:   math.MaxInt,
+		Rate:    r.Rate,
+		Burst:   250 * time.Millisecond,
+		Enough:  enough,
+		Checker: r.checker,
+		Group:   published,
+	}
 	return load.Send(ctx, r.Province.AMQP)
 }
 
@@ -46,7 +54,12 @@ func (r *run) startAgent() (string, error) {
 
 func (r *run) writeFiles(ctx context.Context, dir string, enough func(int) bool) error {
 	// Another seed gives these stations other bodies than their published namesakes.
-	stations := sim.Network{Seed: ^r.Seed, Stations: 60 * filesPerSecond, Start: time.Now().Truncate(time.Minute), Step: time.Minute}
+	stations := sim.Network{
+		Seed:     ^r.Seed,
+		Stations: 60 * filesPerSecond,
+		Start:    time.Now().Truncate(time.Minute),
+		Step:     time.Minute,
+	}
 	for i := 0; !enough(i) && broker.Sleep(ctx, time.Second/filesPerSecond); i++ {
 		station, at := stations.Turn(i)
 		r.checker.Expect(station.FileName(at), station.BUFR(at), written, time.Now())

@@ -35,7 +35,8 @@ func TestCheckerFindsEachWayToGoWrong(t *testing.T) {
 func TestPercentilesAreNeverFlattering(t *testing.T) {
 	t.Parallel()
 	l := Latencies{1, 2, 3, 100}
-	if l.Percentile(50) != 2 || l.Percentile(76) != 100 || l.Percentile(100) != 100 || l.Within(3) != 75 || l.Within(0) != 0 {
+	if l.Percentile(50) != 2 || l.Percentile(76) != 100 || l.Percentile(100) != 100 || l.Within(3) != 75 ||
+		l.Within(0) != 0 {
 		t.Errorf("%d %d %d %v %v", l.Percentile(50), l.Percentile(76), l.Percentile(100), l.Within(3), l.Within(0))
 	}
 }

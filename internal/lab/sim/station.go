@@ -24,7 +24,12 @@ const nationalStations = 10000
 // NewStation returns the i-th station, for i below 260,000. Its place and its weather follow from the seed.
 func NewStation(seed uint64, i int) Station {
 	r := rand.New(rand.NewPCG(seed, uint64(i)))
-	s := Station{latitude: 20 + 28*r.Float64(), longitude: 85 + 40*r.Float64(), height: min(5+600*r.ExpFloat64(), 4800), seed: r.Uint64()}
+	s := Station{
+		latitude:  20 + 28*r.Float64(),
+		longitude: 85 + 40*r.Float64(),
+		height:    min(5+600*r.ExpFloat64(), 4800),
+		seed:      r.Uint64(),
+	}
 	if i < nationalStations {
 		s.number = 50000 + i
 		s.ID = fmt.Sprint(s.number)

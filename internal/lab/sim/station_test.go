@@ -23,8 +23,16 @@ func TestEcCodesReadsWhatWasObserved(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "surface.bufr")
 	labtest.Must(t, os.WriteFile(path, file, 0o600))
-	out, err := exec.Command("bufr_get", "-s", "unpack=1", "-F", "%.5f", "-p",
-		"stationOrSiteName,typicalDate,typicalTime,latitude,airTemperature,nonCoordinatePressure,windSpeed,#5#soilTemperature", path).CombinedOutput()
+	out, err := exec.Command(
+		"bufr_get",
+		"-s",
+		"unpack=1",
+		"-F",
+		"%.5f",
+		"-p",
+		"stationOrSiteName,typicalDate,typicalTime,latitude,airTemperature,nonCoordinatePressure,windSpeed,#5#soilTemperature",
+		path,
+	).CombinedOutput()
 	if err != nil {
 		t.Fatalf("bufr_get, which scripts/install provides: %v\n%s", err, out)
 	}

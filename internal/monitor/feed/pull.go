@@ -44,7 +44,9 @@ func (f *Feed) Pull(w http.ResponseWriter, request *http.Request) {
 		}
 		page, err := r.page(request.Context(), cmp.Or(limit, defaultLimit), time.Duration(wait)*time.Second)
 		if err == nil {
-			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeWait)) // A stalled consumer gives up its place.
+			_ = http.NewResponseController(w).
+				SetWriteDeadline(time.Now().Add(writeWait))
+				// A stalled consumer gives up its place.
 			answer.JSON(w, http.StatusOK, page)
 		}
 		return err
@@ -76,7 +78,8 @@ func (r *reading) page(ctx context.Context, limit int, wait time.Duration) (Page
 		cancel()
 		present, spent := r.passed.After(asked), time.Since(asked)
 		switch {
-		case errors.Is(err, context.DeadlineExceeded), err == nil && room && present && (len(page.Reports) > 0 || spent >= wait):
+		case errors.Is(err, context.DeadlineExceeded),
+			err == nil && room && present && (len(page.Reports) > 0 || spent >= wait):
 		case err != nil:
 			return page, err
 		case !room || spent > max(wait, searchFor):

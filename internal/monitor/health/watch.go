@@ -30,7 +30,13 @@ type watcher struct {
 }
 
 func newWatcher(b Broker, alarms *alarm.Set) *watcher {
-	return &watcher{Broker: b, alarms: alarm.Group{Set: alarms}, disks: diskTrend{}, seen: map[string]time.Time{}, gaps: map[Finding]time.Time{}}
+	return &watcher{
+		Broker: b,
+		alarms: alarm.Group{Set: alarms},
+		disks:  diskTrend{},
+		seen:   map[string]time.Time{},
+		gaps:   map[Finding]time.Time{},
+	}
 }
 
 // Watch keeps the alarms true to the broker's state and puts back deleted bindings, until ctx ends.
@@ -127,8 +133,15 @@ func (w *watcher) gap(b rabbithole.BindingInfo) Finding {
 		from = seen.UTC().Format(time.RFC3339)
 		since = from
 	}
-	return fault("binding", describe(b)+" "+to, "the binding %s was deleted, and has been put back. It may have been missing from %s to %s. %s",
-		describe(b), since, to, w.remedy(b, from, to))
+	return fault(
+		"binding",
+		describe(b)+" "+to,
+		"the binding %s was deleted, and has been put back. It may have been missing from %s to %s. %s",
+		describe(b),
+		since,
+		to,
+		w.remedy(b, from, to),
+	)
 }
 
 func (w *watcher) remedy(b rabbithole.BindingInfo, from, to string) string {

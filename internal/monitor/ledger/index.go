@@ -124,7 +124,9 @@ func rules(o *Options) string {
 
 func (x *index) announce() {
 	p := &x.progress
-	x.state.Store(&State{Head: p.Head, Since: p.Since, Whole: p.Done && p.Low == 0, Following: x.following, Rebuilding: !p.Done})
+	x.state.Store(
+		&State{Head: p.Head, Since: p.Since, Whole: p.Done && p.Low == 0, Following: x.following, Rebuilding: !p.Done},
+	)
 }
 
 // commit writes all that is pending as one batch. After a failure, memory is ahead of the database, so the index counts as damaged.

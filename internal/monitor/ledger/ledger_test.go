@@ -32,8 +32,17 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	t.Parallel()
 	vhost := labtest.Vhost(t)
-	f := &fixture{T: t, channel: labtest.Channel(t, vhost.AMQP), slot: time.Now().Truncate(time.Hour).Add(-3 * time.Hour)}
-	f.Options = Options{Dir: t.TempDir(), Catalog: catalog.Builtin(), Retention: 24 * time.Hour, Journal: journal.Journal{Stream: "S"}}
+	f := &fixture{
+		T:       t,
+		channel: labtest.Channel(t, vhost.AMQP),
+		slot:    time.Now().Truncate(time.Hour).Add(-3 * time.Hour),
+	}
+	f.Options = Options{
+		Dir:       t.TempDir(),
+		Catalog:   catalog.Builtin(),
+		Retention: 24 * time.Hour,
+		Journal:   journal.Journal{Stream: "S"},
+	}
 	labtest.Must(t, f.Journal.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
 	f.newJournal()
 	return f
@@ -52,7 +61,11 @@ func (f *fixture) write(first, count int) (reports []*envelope.Report) {
 	for i := range count {
 		station := fmt.Sprint(50000 + first + i)
 		r := &envelope.Report{Key: "R." + station, Body: []byte(station), Header: envelope.Header{
-			Code: hourly, Station: station, Centre: "BEFZ", OTime: envelope.FormatOTime(f.slot), FileName: station + ".BIN",
+			Code:     hourly,
+			Station:  station,
+			Centre:   "BEFZ",
+			OTime:    envelope.FormatOTime(f.slot),
+			FileName: station + ".BIN",
 		}}
 		labtest.Must(f.T, r.Seal(f.slot))
 		reports = append(reports, r)
@@ -131,7 +144,11 @@ func TestRebuildCountsOnceThoughInterrupted(t *testing.T) {
 		l, stop := f.start()
 		var before int64
 		l.locked(func(x *index) { before = x.progress.PartNext })
-		labtest.Eventually(t, "progress", func() bool { p := l.index.snapshot(); return p.Done || p.PartNext != before })
+		labtest.Eventually(
+			t,
+			"progress",
+			func() bool { p := l.index.snapshot(); return p.Done || p.PartNext != before },
+		)
 		if newest, oldest := reports[len(reports)-1], reports[0]; l.Seen(oldest) && !l.Seen(newest) {
 			t.Error("the oldest part came first")
 		}
@@ -147,7 +164,14 @@ func TestRebuildCountsOnceThoughInterrupted(t *testing.T) {
 func TestASegmentRolloverIsNoLoss(t *testing.T) {
 	f := newFixture(t)
 	f.Journal.Stream = "small"
-	_, err := f.channel.QueueDeclare("small", true, false, false, false, amqp.Table{"x-queue-type": "stream", "x-stream-max-segment-size-bytes": 5000})
+	_, err := f.channel.QueueDeclare(
+		"small",
+		true,
+		false,
+		false,
+		false,
+		amqp.Table{"x-queue-type": "stream", "x-stream-max-segment-size-bytes": 5000},
+	)
 	labtest.Must(t, err)
 	l, stop := f.start()
 	var reports []*envelope.Report
@@ -267,7 +291,10 @@ func TestRefusedAndLeftUntouched(t *testing.T) {
 	labtest.Must(t, os.WriteFile(filepath.Join(o.Dir, "FORMAT"), []byte("2\n"), 0o600))
 	before, _ := filepath.Glob(o.Dir + "/*")
 	_, err = Open(o)
-	if after, _ := filepath.Glob(o.Dir + "/*"); err == nil || !strings.Contains(err.Error(), "format 2") || !slices.Equal(before, after) {
+	if after, _ := filepath.Glob(
+		o.Dir + "/*",
+	); err == nil || !strings.Contains(err.Error(), "format 2") ||
+		!slices.Equal(before, after) {
 		t.Errorf("got %v, and files %v from %v", err, after, before)
 	}
 }

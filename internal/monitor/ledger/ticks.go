@@ -21,7 +21,23 @@ const bounds = 15
 // Bounds are the upper limits of a Latency's buckets.
 func Bounds() [bounds]time.Duration {
 	const ms, s = time.Millisecond, time.Second
-	return [...]time.Duration{5 * ms, 10 * ms, 20 * ms, 50 * ms, 100 * ms, 200 * ms, 500 * ms, s, 2 * s, 5 * s, 10 * s, 30 * s, 60 * s, 300 * s, time.Hour}
+	return [...]time.Duration{
+		5 * ms,
+		10 * ms,
+		20 * ms,
+		50 * ms,
+		100 * ms,
+		200 * ms,
+		500 * ms,
+		s,
+		2 * s,
+		5 * s,
+		10 * s,
+		30 * s,
+		60 * s,
+		300 * s,
+		time.Hour,
+	}
 }
 
 // A Latency counts reports by how long a hop took.

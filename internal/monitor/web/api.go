@@ -82,7 +82,13 @@ type About struct {
 }
 
 func (s *Server) about(q question) (About, error) {
-	about := About{Tier: s.Tier, Centre: s.Centre, Version: command.Version(), Pages: s.pages, MayAct: s.logins.rightOf(q.Request) == Act}
+	about := About{
+		Tier:    s.Tier,
+		Centre:  s.Centre,
+		Version: command.Version(),
+		Pages:   s.pages,
+		MayAct:  s.logins.rightOf(q.Request) == Act,
+	}
 	for _, t := range s.Topics {
 		about.Topics = append(about.Topics, t.Names.Topic)
 	}
@@ -99,7 +105,12 @@ type Status struct {
 }
 
 func (s *Server) status(q question) (Status, error) {
-	status := Status{Tier: s.Tier, Centre: s.Centre, Time: time.Now().UTC(), Alarms: append([]alarm.Alarm{}, s.Alarms.List()...)}
+	status := Status{
+		Tier:   s.Tier,
+		Centre: s.Centre,
+		Time:   time.Now().UTC(),
+		Alarms: append([]alarm.Alarm{}, s.Alarms.List()...),
+	}
 	for _, t := range s.topics(q) {
 		one, err := t.Status()
 		if err != nil {
@@ -174,7 +185,10 @@ func (s *Server) replay(q question) (api.Replayed, error) {
 	}
 	result, err := q.topic.Replayer.Replay(q.Context(), replay)
 	if user, _, _ := q.BasicAuth(); !replay.DryRun && result.Sent > 0 {
-		s.Log.Info().Str("user", user).Str("client", q.RemoteAddr).Msgf("replayed %d reports to %s", result.Sent, result.Queue)
+		s.Log.Info().
+			Str("user", user).
+			Str("client", q.RemoteAddr).
+			Msgf("replayed %d reports to %s", result.Sent, result.Queue)
 	}
 	return result, err
 }

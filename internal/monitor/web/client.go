@@ -28,7 +28,10 @@ type Client struct {
 
 // NewClient returns a client for the server at an address, which may hold a login.
 func NewClient(server settings.URL, config *tls.Config) *Client {
-	transport := &http.Transport{TLSClientConfig: config, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext}
+	transport := &http.Transport{
+		TLSClientConfig: config,
+		DialContext:     (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+	}
 	return &Client{server: server, http: &http.Client{Transport: transport}}
 }
 

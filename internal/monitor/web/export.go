@@ -30,7 +30,13 @@ func exported[T any](s *Server, toSheet func(T) (rows sheet, count int), to func
 		}
 		rows, count := toSheet(result)
 		if err == nil && q.file() != "" && q.Limit == MaxRows && count-q.Offset > MaxRows {
-			err = answer.Invalid(fmt.Errorf("the file would have %d rows, and the limit is %d: ask for a shorter period, or one centre or code", count-q.Offset, MaxRows))
+			err = answer.Invalid(
+				fmt.Errorf(
+					"the file would have %d rows, and the limit is %d: ask for a shorter period, or one centre or code",
+					count-q.Offset,
+					MaxRows,
+				),
+			)
 		}
 		name := path.Base(r.URL.Path) + "." + q.file()
 		switch {
@@ -66,11 +72,40 @@ func tableSheet(t monitor.Table) (sheet, int) {
 			}
 			return yield(append([]any{key}, rest...))
 		}
-		more := line(t.By, "name", "centre", "expected", "arrived", "on_time", "late", "missing", "corrected", "repeated",
-			"arrival_rate", "on_time_rate", "local", "local_on_time")
+		more := line(
+			t.By,
+			"name",
+			"centre",
+			"expected",
+			"arrived",
+			"on_time",
+			"late",
+			"missing",
+			"corrected",
+			"repeated",
+			"arrival_rate",
+			"on_time_rate",
+			"local",
+			"local_on_time",
+		)
 		for _, r := range append(t.Rows, t.Total) {
-			more = more && line(r.Key, r.Name, r.Centre, r.Expected, r.Arrived, r.OnTime, r.Late, r.Missing, r.Corrected, r.Repeated,
-				rate(r.ArrivalRate), rate(r.OnTimeRate), r.Local, r.LocalOnTime)
+			more = more &&
+				line(
+					r.Key,
+					r.Name,
+					r.Centre,
+					r.Expected,
+					r.Arrived,
+					r.OnTime,
+					r.Late,
+					r.Missing,
+					r.Corrected,
+					r.Repeated,
+					rate(r.ArrivalRate),
+					rate(r.OnTimeRate),
+					r.Local,
+					r.LocalOnTime,
+				)
 		}
 	}, t.Count
 }
@@ -80,7 +115,8 @@ func missingSheet(m monitor.Missing) (sheet, int) {
 	return func(yield func([]any) bool) {
 		more := yield([]any{"station", "code", "time", "centre", "name", "cause"})
 		for _, g := range m.Reports {
-			more = more && yield([]any{g.Station, g.Code, g.Time.Format(time.RFC3339), g.Centre, g.Name, string(g.Cause)})
+			more = more &&
+				yield([]any{g.Station, g.Code, g.Time.Format(time.RFC3339), g.Centre, g.Name, string(g.Cause)})
 		}
 	}, m.Count
 }
@@ -120,7 +156,10 @@ func writeWorkbook(w io.Writer, rows sheet) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(out.SetColWidth(1, 14, 16), out.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"})); err != nil {
+	if err := errors.Join(
+		out.SetColWidth(1, 14, 16),
+		out.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"}),
+	); err != nil {
 		return err
 	}
 	n := 0

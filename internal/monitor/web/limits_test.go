@@ -12,15 +12,24 @@ func TestAFileIsRefusedRatherThanCut(t *testing.T) {
 	s := &Server{Options: Options{Topics: []*monitor.Topic{{}}}}
 	for count, want := range map[int]int{MaxRows: http.StatusOK, MaxRows + 1: http.StatusBadRequest} {
 		w := httptest.NewRecorder()
-		handler := exported(s, missingSheet, func(question) (monitor.Missing, error) { return monitor.Missing{Count: count}, nil })
-		if handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/missing?format=csv", nil)); w.Code != want {
+		handler := exported(
+			s,
+			missingSheet,
+			func(question) (monitor.Missing, error) { return monitor.Missing{Count: count}, nil },
+		)
+		if handler.ServeHTTP(
+			w,
+			httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/missing?format=csv", nil),
+		); w.Code != want {
 			t.Errorf("%d rows: got %d %s", count, w.Code, w.Body)
 		}
 	}
 }
 
 func TestWrongLoginsShutOutTheirAddressAlone(t *testing.T) {
-	handler := newLogins(Settings{Readers: []string{"night:the-password"}}).guard(Read, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	handler := newLogins(
+		Settings{Readers: []string{"night:the-password"}},
+	).guard(Read, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	try := func(client, password string, want int) {
 		t.Helper()
 		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)

@@ -32,7 +32,9 @@ type question struct {
 
 // ask reads a request's parameters. With no period given, it is the last day.
 func (s *Server) ask(r *http.Request) (q question, err error) {
-	v, err := answer.Parameters(r, strings.Fields("topic zone from to period centre code station search offset limit by format id uuid entry")...)
+	v, err := answer.Parameters(
+		r,
+		strings.Fields("topic zone from to period centre code station search offset limit by format id uuid entry")...)
 	q = question{Request: r, values: v, topic: s.Topics[0]}
 	if err != nil {
 		return q, err
@@ -45,7 +47,12 @@ func (s *Server) ask(r *http.Request) (q question, err error) {
 		q.topic = s.Topics[i]
 	}
 	upper := func(name string) string { return strings.ToUpper(strings.TrimSpace(v.Get(name))) }
-	q.Query = monitor.Query{Centre: upper("centre"), Code: upper("code"), Station: upper("station"), Search: strings.TrimSpace(v.Get("search"))}
+	q.Query = monitor.Query{
+		Centre:  upper("centre"),
+		Code:    upper("code"),
+		Station: upper("station"),
+		Search:  strings.TrimSpace(v.Get("search")),
+	}
 	for _, step := range []func() error{q.readZone, q.readPeriod, q.readPage} {
 		if err := step(); err != nil {
 			return q, answer.Invalid(err)

@@ -9,7 +9,10 @@ import (
 
 func TestFlagsMayFollowArguments(t *testing.T) {
 	flags := []cli.Flag{JSONFlag(), &cli.StringFlag{Name: "broker"}}
-	verbs := []*cli.Command{{Name: "send", Flags: flags}, {Name: "quarantine", Subcommands: []*cli.Command{{Name: "retry", Flags: flags}}}}
+	verbs := []*cli.Command{
+		{Name: "send", Flags: flags},
+		{Name: "quarantine", Subcommands: []*cli.Command{{Name: "retry", Flags: flags}}},
+	}
 	for typed, want := range map[string]string{
 		"p send a --json b --broker URL": "p send --json --broker URL -- a b",
 		"p send --broker=URL a -- --b":   "p send --broker=URL -- a --b",

@@ -48,7 +48,11 @@ func withService(name string, f func(*mgr.Service) error) error {
 func install(_ *cli.Context, in installation) error {
 	line := append([]string{in.Program}, hostArgs(in)...)
 	err := withManager(func(m *mgr.Mgr) error {
-		s, err := m.CreateService(in.Name, in.Program, mgr.Config{DisplayName: in.Name, Description: in.Description}, line[1:]...)
+		s, err := m.CreateService(
+			in.Name,
+			in.Program,
+			mgr.Config{DisplayName: in.Name, Description: in.Description},
+			line[1:]...)
 		if err == nil {
 			return s.Close()
 		}
@@ -61,7 +65,19 @@ func install(_ *cli.Context, in installation) error {
 		// An account that was set by hand, to reach a share, stays as it is.
 		const same = windows.SERVICE_NO_CHANGE
 		command := windows.StringToUTF16Ptr(windows.ComposeCommandLine(line))
-		err := windows.ChangeServiceConfig(s.Handle, same, mgr.StartAutomatic, same, command, nil, nil, nil, nil, nil, nil)
+		err := windows.ChangeServiceConfig(
+			s.Handle,
+			same,
+			mgr.StartAutomatic,
+			same,
+			command,
+			nil,
+			nil,
+			nil,
+			nil,
+			nil,
+			nil,
+		)
 		// The last action serves for every later failure too.
 		restart := []mgr.RecoveryAction{{Type: mgr.ServiceRestart, Delay: 5 * time.Second}}
 		return errors.Join(err, s.SetRecoveryActions(restart, 24*60*60))
@@ -110,7 +126,8 @@ func stop(ctx context.Context, name string) error {
 func settle(ctx context.Context, s *mgr.Service) (svc.State, error) {
 	for ctx.Err() == nil {
 		time.Sleep(100 * time.Millisecond)
-		if status, err := s.Query(); err != nil || (status.State != svc.StartPending && status.State != svc.StopPending) {
+		if status, err := s.Query(); err != nil ||
+			(status.State != svc.StartPending && status.State != svc.StopPending) {
 			return status.State, err
 		}
 	}

@@ -29,7 +29,11 @@ func hostVerbs() []*cli.Command { return nil }
 
 func installFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "user", Value: Account, Usage: "run under this `ACCOUNT`, which is made if it is missing"},
+		&cli.StringFlag{
+			Name:  "user",
+			Value: Account,
+			Usage: "run under this `ACCOUNT`, which is made if it is missing",
+		},
 		&cli.BoolFlag{Name: "print", Usage: "print the unit and change nothing", DisableDefaultText: true},
 	}
 }
@@ -65,12 +69,24 @@ func install(c *cli.Context, in installation) error {
 // handOver makes the account, and gives it the settings and the state folder.
 func handOver(ctx context.Context, account string, plan Plan) error {
 	if _, err := user.Lookup(account); err != nil {
-		if _, err := run(ctx, "useradd", "--system", "--user-group", "--no-create-home", "--shell", "/usr/sbin/nologin", account); err != nil {
+		if _, err := run(
+			ctx,
+			"useradd",
+			"--system",
+			"--user-group",
+			"--no-create-home",
+			"--shell",
+			"/usr/sbin/nologin",
+			account,
+		); err != nil {
 			return err
 		}
 	}
 	if plan.State != "" {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(plan.State), 0o755), os.MkdirAll(plan.State, 0o700)); err != nil {
+		if err := errors.Join(
+			os.MkdirAll(filepath.Dir(plan.State), 0o755),
+			os.MkdirAll(plan.State, 0o700),
+		); err != nil {
 			return err
 		}
 	}
@@ -89,7 +105,10 @@ func uninstall(ctx context.Context, name string) error {
 	if err := systemctl(ctx, "disable", "--now", name+".service"); err != nil {
 		return err
 	}
-	if err := os.Remove(unitPath(name)); err != nil && !errors.Is(err, fs.ErrNotExist) { // a package's unit lies elsewhere
+	if err := os.Remove(
+		unitPath(name),
+	); err != nil &&
+		!errors.Is(err, fs.ErrNotExist) { // a package's unit lies elsewhere
 		return err
 	}
 	return systemctl(ctx, "daemon-reload")

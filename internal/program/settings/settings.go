@@ -26,7 +26,10 @@ import (
 // Flags returns --config and a flag for each setting in defaults.
 func Flags[S any](defaults *S) []cli.Flag {
 	flags := []cli.Flag{&cli.StringFlag{
-		Name: "config", Usage: "read settings from this TOML `FILE`", EnvVars: []string{"METRELAY_CONFIG"}, TakesFile: true,
+		Name:      "config",
+		Usage:     "read settings from this TOML `FILE`",
+		EnvVars:   []string{"METRELAY_CONFIG"},
+		TakesFile: true,
 	}}
 	for _, s := range Describe(defaults) {
 		if !s.FileOnly {

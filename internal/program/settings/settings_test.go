@@ -63,7 +63,11 @@ func TestMistakesAreNamedAndShowNoPassword(t *testing.T) {
 		"brokre = 'amqp://u:secret@host'":       "unknown setting",
 		"broker = ['amqp://u:secret/x@host:1']": "%2F",
 	} {
-		if _, err := load(t, file); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		if _, err := load(
+			t,
+			file,
+		); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: want %q, got %v", file, want, err)
 		}
 	}

@@ -48,7 +48,12 @@ func TestEachPublishGetsItsOwnOutcome(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {
 		declare(t, vhost, "open", nil)
-		declare(t, vhost, "full", amqp.Table{"x-queue-type": "classic", "x-max-length": 0, "x-overflow": "reject-publish"})
+		declare(
+			t,
+			vhost,
+			"full",
+			amqp.Table{"x-queue-type": "classic", "x-max-length": 0, "x-overflow": "reject-publish"},
+		)
 		_, p := publisher(t, endpoint(t, vhost.AMQP), 10)
 		outcomes := map[string]error{"open": nil, "full": broker.ErrRefused, "none": broker.ErrUnroutable}
 		var msgs []broker.Message
@@ -120,7 +125,8 @@ func TestAWrongPasswordIsNamedButNotShown(t *testing.T) {
 	wrong := address.Reveal()
 	wrong.User = url.UserPassword(wrong.User.Username(), "hunter2")
 	_, err = endpoint(t, wrong.String()).Dial(t.Context())
-	if err == nil || !strings.Contains(err.Error(), "check the user name and password") || strings.Contains(err.Error(), "hunter2") {
+	if err == nil || !strings.Contains(err.Error(), "check the user name and password") ||
+		strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -229,14 +235,34 @@ func TestHeadersThatTheLibraryCannotReadDoNotKillTheConsumer(t *testing.T) {
 		for range 40 {
 			deep = amqp.Table{"in": deep}
 		}
-		all := []amqp.Table{deep, {"many": make([]any, 9000)}, {"long": strings.Repeat("x", 131_000)}, {"plain": []any{"a", int32(1), amqp.Table{"b": 0.5}}}}
+		all := []amqp.Table{
+			deep,
+			{"many": make([]any, 9000)},
+			{"long": strings.Repeat("x", 131_000)},
+			{"plain": []any{"a", int32(1), amqp.Table{"b": 0.5}}},
+		}
 		for _, headers := range all {
-			labtest.Must(t, e.Send(t.Context(), broker.Message{Key: "q", Publishing: amqp.Publishing{ContentType: "a", Headers: headers, AppId: "b", Body: []byte("body")}}))
+			labtest.Must(
+				t,
+				e.Send(
+					t.Context(),
+					broker.Message{
+						Key: "q",
+						Publishing: amqp.Publishing{
+							ContentType: "a",
+							Headers:     headers,
+							AppId:       "b",
+							Body:        []byte("body"),
+						},
+					},
+				),
+			)
 		}
 		c, err := e.Consume(t.Context(), broker.Subscription{Queue: "q", Prefetch: 10})
 		labtest.Must(t, err)
 		for i, d := range take(t, c, len(all)) {
-			if _, wrapped := d.Headers[broker.UnreadableHeader]; wrapped != (i < 3) || d.ContentType+d.AppId+string(d.Body) != "abbody" {
+			if _, wrapped := d.Headers[broker.UnreadableHeader]; wrapped != (i < 3) ||
+				d.ContentType+d.AppId+string(d.Body) != "abbody" {
 				t.Errorf("message %d: wrapped %t, with the body %q", i, wrapped, d.Body)
 			}
 		}

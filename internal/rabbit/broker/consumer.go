@@ -75,7 +75,15 @@ func (c *Conn) Consume(s Subscription) (*Consumer, error) {
 		return nil, err
 	}
 	closes := ch.NotifyClose(make(chan *amqp.Error, 1))
-	deliveries, err := ch.Consume(s.Queue, cmp.Or(s.Tag, TagPrefix)+uuid.NewString(), false, false, false, false, s.Args)
+	deliveries, err := ch.Consume(
+		s.Queue,
+		cmp.Or(s.Tag, TagPrefix)+uuid.NewString(),
+		false,
+		false,
+		false,
+		false,
+		s.Args,
+	)
 	if err != nil {
 		return nil, explainQueue(s.Queue, err)
 	}

@@ -68,12 +68,21 @@ func (a Access) Client() (*Client, error) {
 		return nil, err
 	}
 	password, _ := address.User.Password()
-	client, err := rabbithole.NewTLSClient(address.Scheme+"://"+address.Host, address.User.Username(), password, transport(config))
+	client, err := rabbithole.NewTLSClient(
+		address.Scheme+"://"+address.Host,
+		address.User.Username(),
+		password,
+		transport(config),
+	)
 	if err != nil {
 		return nil, err
 	}
 	client.SetTimeout(timeout)
-	return &Client{Client: client, VHost: cmp.Or(vhost, "/"), http: http.Client{Transport: transport(config), Timeout: timeout}}, nil
+	return &Client{
+		Client: client,
+		VHost:  cmp.Or(vhost, "/"),
+		http:   http.Client{Transport: transport(config), Timeout: timeout},
+	}, nil
 }
 
 func usualAddress(amqp *url.URL) *url.URL {

@@ -81,13 +81,21 @@ func FromBindings(bindings []rabbithole.BindingInfo) ([]Record, error) {
 		case "": // Someone else's binding.
 			continue
 		default:
-			return nil, fmt.Errorf("the record %s on %s has format %s, and this version reads format %s: upgrade this program",
-				b.RoutingKey, b.Source, argument("format"), format)
+			return nil, fmt.Errorf(
+				"the record %s on %s has format %s, and this version reads format %s: upgrade this program",
+				b.RoutingKey,
+				b.Source,
+				argument("format"),
+				format,
+			)
 		}
 		r := Record{JSON: argument("json")}
 		r.Kind, r.Name, _ = strings.Cut(b.RoutingKey, ".")
 		r.Revision, _ = strconv.ParseInt(argument("revision"), 10, 64)
-		if other := newest[r.key()]; cmp.Or(cmp.Compare(r.Revision, other.Revision), cmp.Compare(r.JSON, other.JSON)) > 0 {
+		if other := newest[r.key()]; cmp.Or(
+			cmp.Compare(r.Revision, other.Revision),
+			cmp.Compare(r.JSON, other.JSON),
+		) > 0 {
 			newest[r.key()] = r
 		}
 	}

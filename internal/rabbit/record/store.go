@@ -27,7 +27,11 @@ func (s Store) read() ([]rabbithole.BindingInfo, []Record, error) {
 		_, err = s.API.GetExchange(s.API.VHost, s.Exchange)
 	}
 	if management.IsNotFound(err) {
-		return nil, nil, fmt.Errorf("the exchange %s is missing in the virtual host %s; \"metctl topology apply\" creates it", s.Exchange, s.API.VHost)
+		return nil, nil, fmt.Errorf(
+			"the exchange %s is missing in the virtual host %s; \"metctl topology apply\" creates it",
+			s.Exchange,
+			s.API.VHost,
+		)
 	}
 	if err != nil {
 		return nil, nil, s.API.Explain("read the records on "+s.Exchange, err)

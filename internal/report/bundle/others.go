@@ -48,7 +48,15 @@ func readOthers(b []byte, r *envelope.Report) error {
 }
 
 func propertyTexts(p *envelope.Properties) [7]*string {
-	return [...]*string{&p.ContentType, &p.ContentEncoding, &p.CorrelationID, &p.ReplyTo, &p.Expiration, &p.Type, &p.AppID}
+	return [...]*string{
+		&p.ContentType,
+		&p.ContentEncoding,
+		&p.CorrelationID,
+		&p.ReplyTo,
+		&p.Expiration,
+		&p.Type,
+		&p.AppID,
+	}
 }
 
 // appendField writes a header's value behind AMQP's own letter for its type.

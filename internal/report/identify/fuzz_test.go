@@ -12,7 +12,8 @@ import (
 func mustBeSendable(t *testing.T, r identify.Result) {
 	t.Helper()
 	back, err := envelope.ParseTime(envelope.FormatOTime(r.Time))
-	if err != nil || !back.Equal(r.Time) || r.Time.IsZero() || !envelope.IsCode(r.Code) || (r.Mark != "" && len(r.Mark) != 3) {
+	if err != nil || !back.Equal(r.Time) || r.Time.IsZero() || !envelope.IsCode(r.Code) ||
+		(r.Mark != "" && len(r.Mark) != 3) {
 		t.Fatalf("%+v: %v", r, err)
 	}
 }
@@ -50,7 +51,8 @@ func FuzzFraming(f *testing.F) {
 		if ended, err := identify.Ended(c, "file", body); ended && err != nil {
 			t.Fatalf("both whole and %v", err)
 		}
-		if identify.CheckBody(catalog.BUFR, body) == nil && identify.CheckBody(catalog.BUFR, append(body, bufr4[:20]...)) == nil {
+		if identify.CheckBody(catalog.BUFR, body) == nil &&
+			identify.CheckBody(catalog.BUFR, append(body, bufr4[:20]...)) == nil {
 			t.Fatal("a message cut short passes")
 		}
 	})

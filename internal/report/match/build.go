@@ -84,12 +84,21 @@ func build(clauses []clause) *node {
 			continue
 		}
 		if indexed[test.attribute] == nil {
-			indexed[test.attribute] = &edges{map[string][]clause{}, map[span[string]][]clause{}, map[span[float64]][]clause{}}
+			indexed[test.attribute] = &edges{
+				map[string][]clause{},
+				map[span[string]][]clause{},
+				map[span[float64]][]clause{},
+			}
 		}
 		indexed[test.attribute].add(test, c)
 	}
 	for a, e := range indexed {
-		b := branch{attribute: a, values: map[string]*node{}, texts: newSpanTree(e.texts), numbers: newSpanTree(e.numbers)}
+		b := branch{
+			attribute: a,
+			values:    map[string]*node{},
+			texts:     newSpanTree(e.texts),
+			numbers:   newSpanTree(e.numbers),
+		}
 		// The members of a list mostly lead to the same clauses. Sharing their node keeps the index in the CPU's cache.
 		shared := map[string]*node{}
 		for value, clauses := range e.values {

@@ -39,10 +39,14 @@ func TestSample(t *testing.T) {
 	list := must(Read("testdata/stations.csv", ""))
 	at := func(day, hour, minute int) time.Time { return time.Date(2027, 1, day, hour, minute, 0, 0, time.UTC) }
 	s := list.Find("58847")
-	if s.Name != "福州" || s.Centre != "BEFZ" || s.Lat != 26.08 || s.Excused[0] != (when.Span{Start: at(2, 8, 0), End: at(2, 10, 1)}) {
+	if s.Name != "福州" || s.Centre != "BEFZ" || s.Lat != 26.08 ||
+		s.Excused[0] != (when.Span{Start: at(2, 8, 0), End: at(2, 10, 1)}) {
 		t.Errorf("got %+v", s)
 	}
-	if duties := list.Find("59134").Duties; len(duties) != 2 || duties[1].During.End.Format(time.DateTime) != "2027-07-01 00:00:00" {
+	if duties := list.Find(
+		"59134",
+	).Duties; len(duties) != 2 ||
+		duties[1].During.End.Format(time.DateTime) != "2027-07-01 00:00:00" {
 		t.Errorf("got %+v", duties)
 	}
 	for column, want := range map[string]string{"elevation": "450.5", "类型": "区域自动气象站", "lon": "119.39"} {

@@ -27,14 +27,38 @@ func benchCommand() *cli.Command {
 		UsageText:   "scripts/bench uplink\nscripts/bench --runs 1 --scale 0.1 lan steady",
 		Description: about.String(),
 		Flags: []cli.Flag{
-			&cli.IntFlag{Name: "runs", DefaultText: "3, or 1 for a long case", Destination: &o.Runs, Usage: "how often to run each side of each case"},
-			&cli.Float64Flag{Name: "scale", Value: 1, Destination: &o.Scale, Usage: "multiply the size of the work by this"},
+			&cli.IntFlag{
+				Name:        "runs",
+				DefaultText: "3, or 1 for a long case",
+				Destination: &o.Runs,
+				Usage:       "how often to run each side of each case",
+			},
+			&cli.Float64Flag{
+				Name:        "scale",
+				Value:       1,
+				Destination: &o.Scale,
+				Usage:       "multiply the size of the work by this",
+			},
 			&cli.Uint64Flag{Name: "seed", Value: 1, Destination: &o.Seed, Usage: "make other inputs"},
 			&cli.StringFlag{Name: "case", Destination: &o.Case, Usage: "only the cases whose name holds `TEXT`"},
-			&cli.PathFlag{Name: "corpus", Destination: &o.Corpus, Usage: "a `DIR` with surface-2400.bufr and real files under files/, for uplink"},
+			&cli.PathFlag{
+				Name:        "corpus",
+				Destination: &o.Corpus,
+				Usage:       "a `DIR` with surface-2400.bufr and real files under files/, for uplink",
+			},
 			&cli.PathFlag{Name: "plots", Destination: &o.Plots, Usage: "draw push-pull's plots into this `DIR`"},
-			&cli.IntFlag{Name: "prefetch", Value: lab.ShovelPrefetch, Destination: &o.Prefetch, Usage: "the Shovel's src-prefetch-count"},
-			&cli.DurationFlag{Name: "soak", Value: 30 * time.Minute, Destination: &o.Soak, Usage: "how long soak lasts"},
+			&cli.IntFlag{
+				Name:        "prefetch",
+				Value:       lab.ShovelPrefetch,
+				Destination: &o.Prefetch,
+				Usage:       "the Shovel's src-prefetch-count",
+			},
+			&cli.DurationFlag{
+				Name:        "soak",
+				Value:       30 * time.Minute,
+				Destination: &o.Soak,
+				Usage:       "how long soak lasts",
+			},
 			command.JSONFlag(),
 		},
 		Action: func(c *cli.Context) error {

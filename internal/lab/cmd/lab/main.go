@@ -15,7 +15,14 @@ func main() {
 		HelpName: "scripts/lab",
 		Usage:    "run both tiers of metrelay on this machine",
 		Commands: []*cli.Command{
-			upCommand(), downCommand(), serveCommand(), brokersCommand(), stationsCommand(), demoCommand(), benchCommand(), chaosCommand(),
+			upCommand(),
+			downCommand(),
+			serveCommand(),
+			brokersCommand(),
+			stationsCommand(),
+			demoCommand(),
+			benchCommand(),
+			chaosCommand(),
 		},
 	})
 }

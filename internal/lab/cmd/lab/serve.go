@@ -59,7 +59,12 @@ func openLock() (*os.File, error) {
 }
 
 func downCommand() *cli.Command {
-	return &cli.Command{Name: "down", Usage: "stop all that up started, and discard its data", UsageText: "scripts/lab down", Action: down}
+	return &cli.Command{
+		Name:      "down",
+		Usage:     "stop all that up started, and discard its data",
+		UsageText: "scripts/lab down",
+		Action:    down,
+	}
 }
 
 func down(c *cli.Context) error {

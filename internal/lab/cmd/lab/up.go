@@ -17,7 +17,11 @@ import (
 
 func upFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.IntFlag{Name: "nodes", DefaultText: "one node, no HAProxy", Usage: "a cluster of `N`, 1 to 8, behind HAProxy in each tier"},
+		&cli.IntFlag{
+			Name:        "nodes",
+			DefaultText: "one node, no HAProxy",
+			Usage:       "a cluster of `N`, 1 to 8, behind HAProxy in each tier",
+		},
 		&cli.StringFlag{Name: "link", Usage: "the uplink's bottleneck and round trip, as in `2mbit,40ms`"},
 		&cli.StringFlag{Name: "uplink", Value: "relay", Usage: "what carries reports up: relay or shovel"},
 		command.JSONFlag(),
