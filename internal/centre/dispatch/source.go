@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/centre/intake"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/topology"
 )
@@ -19,7 +20,7 @@ const (
 
 // A source is a queue that dispatch reads.
 type source struct {
-	*broker.Consumer
+	intake.Source
 	queue string
 	// waiting counts down the messages that the queue held when it was opened.
 	waiting int
@@ -47,7 +48,7 @@ func (s *session) openSources() error {
 }
 
 func (from *source) open(s *session, queue broker.Subscription) (err error) {
-	if from.Consumer, from.waiting, err = s.Queues.Open(s.Session, queue); err != nil {
+	if from.Source, from.waiting, err = s.Queues.Open(s.Session, queue); err != nil {
 		return err
 	}
 	window := liveWindow

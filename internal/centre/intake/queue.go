@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/management"
 	"github.com/metrelay/metrelay/topology"
@@ -26,6 +28,12 @@ const (
 	// the broker goes on counting a consumer whose node has failed until that node returns.
 	handover = 300 * time.Millisecond
 )
+
+// A Source is a queue that is being read; see [broker.Consumer].
+type Source interface {
+	Next(ctx context.Context, limit int) ([]*amqp.Delivery, error)
+	Ack(deliveries ...*amqp.Delivery) error
+}
 
 // Queues opens the queues that a server must read alone: two readers would each get half of the reports.
 type Queues struct {
@@ -75,7 +83,7 @@ func consumers(conn *broker.Conn, queue string) int {
 
 // Open starts consuming, and says how many messages were waiting. It stops the
 // server if another program reads the queue during the session.
-func (qs Queues) Open(session *broker.Session, s broker.Subscription) (c *broker.Consumer, waiting int, err error) {
+func (qs Queues) Open(session *broker.Session, s broker.Subscription) (c Source, waiting int, err error) {
 	watcher, err := session.Dial(qs.Endpoint)
 	if err != nil {
 		return nil, 0, err

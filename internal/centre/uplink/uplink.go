@@ -56,7 +56,7 @@ type session struct {
 	accounts   func() (*topology.Accounts, error)
 	pauses     func() (map[string]Pause, error)
 
-	consumer  *broker.Consumer
+	consumer  intake.Source
 	conn      *broker.Conn
 	publisher *broker.Publisher
 	unnoted   *semaphore.Weighted

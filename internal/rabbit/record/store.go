@@ -49,8 +49,11 @@ func Load[T any](s Store, kind string) (map[string]T, error) {
 	return Decode[T](records, kind)
 }
 
-// Save stores one value as [Store.Put] does.
-func Save[T any](s Store, kind, name string, value T) error {
+// A Writer is a [Store], or a server's [View] of one.
+type Writer interface{ Put(...Record) error }
+
+// Save stores one value, durably.
+func Save[T any](s Writer, kind, name string, value T) error {
 	r, err := New(kind, name, value)
 	if err != nil {
 		return err

@@ -76,6 +76,32 @@ func (v *View) replace(records []Record) {
 	v.records, v.version, v.changed = records, v.version+1, make(chan struct{})
 }
 
+// Put adds or replaces records. When it returns they are durable, and the view shows them.
+func (v *View) Put(records ...Record) error { return v.reloadAfter(v.Store.Put(records...)) }
+
+// Delete is Put for removing records of one kind, if they exist.
+func (v *View) Delete(kind string, names ...string) error {
+	return v.reloadAfter(v.Store.Delete(kind, names...))
+}
+
+func (v *View) reloadAfter(err error) error {
+	if err != nil {
+		return err
+	}
+	records, err := v.Store.List()
+	if err == nil {
+		v.replace(records)
+	}
+	return err
+}
+
+// Records returns all records as the view has them. The caller must not change them.
+func (v *View) Records() []Record {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.records
+}
+
 // Ready waits until the records have been read once.
 func (v *View) Ready(ctx context.Context) error {
 	select {
