@@ -54,6 +54,11 @@ linters:
           files: ["**/internal/{monitor,admin}/**", "!$test"]
           deny:
             - {pkg: github.com/metrelay/metrelay/internal/server, desc: it stands above or beside}
+        metctl:
+          files: ["**/metctl/*.go", "**/internal/{config,admin}/**", "!$test"]
+          deny:
+            - {pkg: github.com/metrelay/metrelay/internal/server, desc: metctl shares only api and config with it}
+            - {pkg: github.com/metrelay/metrelay/internal/monitor, desc: metctl shares only api and config with it}
         product:
           files: ["$all", "!$test", "!**/internal/lab/**", "!**/acceptance/**"]
           deny:

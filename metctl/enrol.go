@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/internal/admin/enrol"
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/report/stationlist"
-	"github.com/metrelay/metrelay/internal/server"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -145,7 +145,7 @@ func issue(c *cli.Context, office enrol.Office, accounts []topology.Account, way
 }
 
 // recordAccounts returns once the running servers hold the accounts to their stations.
-func recordAccounts(c *cli.Context, s server.Settings, accounts []topology.Account) (office enrol.Office, err error) {
+func recordAccounts(c *cli.Context, s config.Settings, accounts []topology.Account) (office enrol.Office, err error) {
 	endpoint, err := s.Endpoint("metctl")
 	if err != nil {
 		return office, err
@@ -165,7 +165,7 @@ func recordAccounts(c *cli.Context, s server.Settings, accounts []topology.Accou
 	return office, nil
 }
 
-func wayOf(c *cli.Context, s server.Settings) (enrol.Way, error) {
+func wayOf(c *cli.Context, s config.Settings) (enrol.Way, error) {
 	way := enrol.Way{Broker: s.Broker, CA: s.TLS.CA, Watch: c.StringSlice("watch")}
 	if c.IsSet("address") {
 		if err := way.Broker.UnmarshalText([]byte(c.String("address"))); err != nil {

@@ -9,8 +9,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/internal/api"
-	"github.com/metrelay/metrelay/internal/monitor"
-	"github.com/metrelay/metrelay/internal/monitor/web"
 )
 
 func missingCommand() *cli.Command {
@@ -27,13 +25,13 @@ func missingCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			r.query.Set("limit", fmt.Sprint(web.MaxRows))
+			r.query.Set("limit", fmt.Sprint(api.MaxRows))
 			return show(c, r, "missing", printMissing)
 		},
 	}
 }
 
-func printMissing(s *screen, m monitor.Missing) error {
+func printMissing(s *screen, m api.Missing) error {
 	if m.Count == 0 && m.Partial {
 		s.line("Nothing is missing from the part that is counted.")
 		return nil
@@ -60,7 +58,7 @@ func printGaps(s *screen, gaps []api.Gap) {
 	}
 }
 
-func printCauses(s *screen, m monitor.Missing) {
+func printCauses(s *screen, m api.Missing) {
 	for _, cause := range slices.Sorted(maps.Keys(m.Causes)) {
 		s.row("", fmt.Sprintf("%d %s", m.Causes[cause], cause.Advice()))
 	}

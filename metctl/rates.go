@@ -6,8 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/monitor"
-	"github.com/metrelay/metrelay/internal/monitor/web"
+	"github.com/metrelay/metrelay/internal/api"
 )
 
 func ratesCommand() *cli.Command {
@@ -31,13 +30,13 @@ func ratesCommand() *cli.Command {
 				return err
 			}
 			r.query.Set("period", c.Args().First())
-			r.query.Set("limit", fmt.Sprint(web.MaxRows))
+			r.query.Set("limit", fmt.Sprint(api.MaxRows))
 			return show(c, r, "rates", printRates)
 		},
 	}
 }
 
-func printRates(s *screen, t monitor.Table) error {
+func printRates(s *screen, t api.Table) error {
 	s.row(
 		t.By,
 		"expected",

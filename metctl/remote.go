@@ -13,7 +13,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/monitor/web"
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/program/settings"
 )
@@ -26,7 +26,7 @@ type remoteSettings struct {
 
 // A remote is a server, and the verb's flags as the parameters of its API.
 type remote struct {
-	*web.Client
+	*api.Client
 	query url.Values
 }
 
@@ -74,7 +74,7 @@ func loadRemote(c *cli.Context, parameters ...string) (remote, error) {
 		return remote{}, err
 	}
 	config, err := s.TLS.Client()
-	r := remote{Client: web.NewClient(s.Server, config), query: url.Values{}}
+	r := remote{Client: api.NewClient(s.Server, config), query: url.Values{}}
 	for _, name := range append(parameters, "topic") {
 		if value := c.String(name); value != "" {
 			r.query.Set(name, value)

@@ -6,8 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/internal/monitor"
-	"github.com/metrelay/metrelay/internal/monitor/web"
+	"github.com/metrelay/metrelay/internal/api"
 )
 
 func statusCommand() *cli.Command {
@@ -26,7 +25,7 @@ func statusCommand() *cli.Command {
 	}
 }
 
-func printStatus(s *screen, status web.Status) error {
+func printStatus(s *screen, status api.Status) error {
 	s.line("%s (%s) at %s", status.Centre, status.Tier, status.Time.Format(time.RFC3339))
 	for _, a := range status.Alarms {
 		s.line("ALARM %s %s, since %s: %s", a.Kind, a.Subject, a.Since.Format(time.RFC3339), a.Text)
@@ -41,7 +40,7 @@ func printStatus(s *screen, status web.Status) error {
 	return nil
 }
 
-func printTopic(s *screen, t monitor.Status) {
+func printTopic(s *screen, t api.TopicStatus) {
 	s.row("topic", t.Topic+map[bool]string{true: ", active", false: ", standing by"}[t.Active])
 	if !t.Ledger.Following {
 		s.row("ledger", "not at the journal's end, so these figures are behind")
@@ -68,10 +67,10 @@ func printTopic(s *screen, t monitor.Status) {
 		fmt.Sprintf(
 			"%d at stations, %d to dispatch, %d for the uplink, %d for consumers, %d in quarantine",
 			w["stations"],
-			w[monitor.RoleIntake],
-			w[monitor.RoleUplink]+w[monitor.RoleParked],
-			w[monitor.RoleSubscriber]+w[monitor.RoleProcessor],
-			w[monitor.RoleQuarantine],
+			w[api.RoleIntake],
+			w[api.RoleUplink]+w[api.RoleParked],
+			w[api.RoleSubscriber]+w[api.RoleProcessor],
+			w[api.RoleQuarantine],
 		),
 	)
 	if a := t.Agents; a.Count > 0 {
@@ -80,8 +79,8 @@ func printTopic(s *screen, t monitor.Status) {
 			fmt.Sprintf(
 				"%d heard, %d silent, %d with a wrong clock",
 				a.Count,
-				a.Troubles[monitor.TroubleSilent],
-				a.Troubles[monitor.TroubleClock],
+				a.Troubles[api.TroubleSilent],
+				a.Troubles[api.TroubleClock],
 			),
 		)
 	}

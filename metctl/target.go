@@ -5,11 +5,11 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/management"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
-	"github.com/metrelay/metrelay/internal/server"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -40,7 +40,7 @@ func loadTarget(c *cli.Context) (target, error) {
 	return t, t.topic.Validate()
 }
 
-func loadSettings(c *cli.Context) (file server.Settings, err error) {
+func loadSettings(c *cli.Context) (file config.Settings, err error) {
 	if path := c.String("config"); path != "" {
 		if err := settings.ReadFile(path, &file); err != nil {
 			return file, err
@@ -51,7 +51,7 @@ func loadSettings(c *cli.Context) (file server.Settings, err error) {
 }
 
 // topicOf returns a topic as the settings give it, or with the default names.
-func topicOf(file server.Settings, name string) topology.Topic {
+func topicOf(file config.Settings, name string) topology.Topic {
 	if i := slices.IndexFunc(file.Topics, func(t topology.Topic) bool { return t.Name == name }); i >= 0 {
 		return file.Topics[i]
 	}

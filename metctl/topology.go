@@ -6,10 +6,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/internal/rabbit/management"
-	"github.com/metrelay/metrelay/internal/server"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -61,7 +61,7 @@ func topicsFlags(more ...cli.Flag) []cli.Flag {
 }
 
 // loadTopics returns a server's settings, with the topics that the flags name.
-func loadTopics(c *cli.Context) (s server.Settings, err error) {
+func loadTopics(c *cli.Context) (s config.Settings, err error) {
 	if s, err = loadSettings(c); err != nil {
 		return s, err
 	}
@@ -75,7 +75,7 @@ func loadTopics(c *cli.Context) (s server.Settings, err error) {
 	return s, nil
 }
 
-func loadTier(c *cli.Context) (s server.Settings, err error) {
+func loadTier(c *cli.Context) (s config.Settings, err error) {
 	if c.NArg() > 0 || !c.IsSet("tier") {
 		return s, cli.Exit("give --tier province or --tier national, and name topics by --topic", 2)
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/centre/journal"
-	"github.com/metrelay/metrelay/internal/monitor"
 )
 
 func traceCommand() *cli.Command {
@@ -33,7 +33,7 @@ func traceCommand() *cli.Command {
 				return err
 			}
 			r.query.Set("id", strings.Join(c.Args().Slice(), " "))
-			return show(c, r, "trace", func(s *screen, trace monitor.Trace) error {
+			return show(c, r, "trace", func(s *screen, trace api.Trace) error {
 				if err := printTrace(s, trace); err != nil || !c.IsSet("save") {
 					return err
 				}
@@ -43,7 +43,7 @@ func traceCommand() *cli.Command {
 	}
 }
 
-func printTrace(s *screen, trace monitor.Trace) error {
+func printTrace(s *screen, trace api.Trace) error {
 	for _, t := range trace.Reports {
 		var size string
 		if t.Size > 0 { // The journal has no body for a report that was only refused or repeated.
@@ -75,10 +75,10 @@ func printTrace(s *screen, trace monitor.Trace) error {
 	return errors.New("no such report has passed here; metctl missing gives the likely cause")
 }
 
-func saveNewest(c *cli.Context, r remote, trace monitor.Trace) error {
+func saveNewest(c *cli.Context, r remote, trace api.Trace) error {
 	for _, t := range slices.Backward(trace.Reports) {
 		for _, e := range t.Events {
-			if e.Kind == journal.Delivered {
+			if e.Kind == string(journal.Delivered) {
 				r.query = url.Values{"topic": {t.Topic}, "entry": {fmt.Sprint(e.Offset)}, "uuid": {t.Header.UUID}}
 				return r.save(c, "report", c.String("save"))
 			}

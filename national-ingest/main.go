@@ -4,6 +4,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/server"
 	"github.com/metrelay/metrelay/topology"
@@ -11,7 +12,7 @@ import (
 
 func main() {
 	command.Main(&cli.App{
-		Name:     server.Program(topology.National),
+		Name:     config.Program(topology.National),
 		Usage:    "takes the provinces' reports and passes them to the national subscribers",
 		Commands: server.Verbs(topology.National),
 	})

@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/deliver"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/program/settings"
-	"github.com/metrelay/metrelay/internal/server"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -20,7 +20,7 @@ var update = flag.Bool("update", false, "write the tables of docs/settings.md fr
 
 func TestEverySettingIsInTheManual(t *testing.T) {
 	const page, firstTable = "../../docs/settings.md", "## station-client\n"
-	relay := server.Defaults(topology.Province)
+	relay := config.Defaults(topology.Province)
 	var tables strings.Builder
 	for _, section := range []struct {
 		title    string

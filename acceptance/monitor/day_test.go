@@ -105,7 +105,7 @@ func (s *script) playHour(station string, slot time.Time) {
 func TestScriptedDay(t *testing.T) {
 	t.Parallel()
 	l, date := scriptedDay(t)
-	want := monitor.Counts{
+	want := api.Counts{
 		Expected:    189,
 		Arrived:     178,
 		OnTime:      176,
@@ -119,12 +119,12 @@ func TestScriptedDay(t *testing.T) {
 	check := func(s *lab.Server) {
 		t.Helper()
 		for _, path := range []string{"counts?by=station", "counts?by=centre", "counts?by=code", "counts?by=hour", "rates?by=station", "rates?by=month"} {
-			if got := get[monitor.Table](t, s, path+"&period="+date).Total.Counts; got != want {
+			if got := get[api.Table](t, s, path+"&period="+date).Total.Counts; got != want {
 				t.Errorf("%s: got %+v\nwant %+v", path, got, want)
 			}
 		}
 		causes := map[api.Cause]int{"no-file": 2, "silent": 5, "uplink": 1, "quarantined": 1, "backlog": 2}
-		if got := get[monitor.Missing](
+		if got := get[api.Missing](
 			t,
 			s,
 			"missing?period="+date,
@@ -176,7 +176,7 @@ func TestScriptedDay(t *testing.T) {
 	labtest.Must(t, lab.Done(l.Province.API().DeleteQueue(l.Province.Vhost(), "S.OBS.JOURNAL")))
 	labtest.Run(t, "metctl", append([]string{"topology", "apply", "--tier", "province"}, l.Province.Flags()...)...)
 	s = start(t, l.Province)
-	if got := get[monitor.Table](t, s, "rates?period="+date).Total.Counts; got != want {
+	if got := get[api.Table](t, s, "rates?period="+date).Total.Counts; got != want {
 		t.Errorf("with no journal and no ledger: got %+v\nwant %+v", got, want)
 	}
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
-	"github.com/metrelay/metrelay/internal/monitor"
 )
 
 func TestReplay(t *testing.T) {
@@ -57,10 +56,10 @@ func TestReplay(t *testing.T) {
 	labtest.Eventually(
 		t,
 		"the report in the national counts",
-		func() bool { return get[monitor.Missing](t, national, "missing?period="+at).Count == 3 },
+		func() bool { return get[api.Missing](t, national, "missing?period="+at).Count == 3 },
 	)
 
-	causes := get[monitor.Missing](t, national, "missing?period="+at).Causes
+	causes := get[api.Missing](t, national, "missing?period="+at).Causes
 	if causes[api.CauseUnknown] != 3 {
 		t.Errorf("with no heartbeats, got the causes %v", causes)
 	}
@@ -152,7 +151,7 @@ func TestLiveReportsPassAReplay(t *testing.T) {
 	labtest.Eventually(
 		t,
 		"its dispatch",
-		func() bool { return len(get[monitor.Trace](t, s, "trace?id="+live.UUID).Reports) == 1 },
+		func() bool { return len(get[api.Trace](t, s, "trace?id="+live.UUID).Reports) == 1 },
 	)
 	labtest.Must(t, first.Ack(false))
 	for ahead := 1; ahead <= count; ahead++ {

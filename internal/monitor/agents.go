@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
@@ -18,44 +19,32 @@ const (
 	twinFor = 5 * time.Minute
 )
 
-// A Trouble is the first thing that is wrong with an agent.
-type Trouble string
-
-// The troubles, worst first.
-const (
-	TroubleSilent  Trouble = "silent"
-	TroubleTwin    Trouble = "twin"
-	TroubleProblem Trouble = "problem"
-	TroubleClock   Trouble = "clock"
-	TroubleBacklog Trouble = "backlog"
-)
-
 // An Agent is a station-client as its heartbeats show it.
 type Agent struct {
 	envelope.Heartbeat
 	Name  string    `json:"name,omitempty"`
 	Heard time.Time `json:"heard"`
 	// ClockError is how many seconds its clock is ahead of the server's.
-	ClockError float64 `json:"clock_error"`
-	Trouble    Trouble `json:"trouble,omitempty"`
+	ClockError float64     `json:"clock_error"`
+	Trouble    api.Trouble `json:"trouble,omitempty"`
 }
 
 func silent(a *ledger.Agent, now time.Time) bool {
 	return now.Sub(a.Heard) > max(3*cmp.Or(a.Period, usualPeriod), leastSilence)
 }
 
-func trouble(a *ledger.Agent, now time.Time) Trouble {
+func trouble(a *ledger.Agent, now time.Time) api.Trouble {
 	switch {
 	case silent(a, now):
-		return TroubleSilent
+		return api.TroubleSilent
 	case now.Sub(a.Twin) < twinFor:
-		return TroubleTwin
+		return api.TroubleTwin
 	case a.Problem != "":
-		return TroubleProblem
+		return api.TroubleProblem
 	case a.ClockError.Abs() > ledger.ClockTolerance:
-		return TroubleClock
+		return api.TroubleClock
 	case a.Waiting > 0 && a.Clock.Sub(a.Oldest) > time.Minute:
-		return TroubleBacklog
+		return api.TroubleBacklog
 	}
 	return ""
 }
@@ -70,15 +59,8 @@ func (t *Topic) describe(a *ledger.Agent, now time.Time) *Agent {
 	}
 }
 
-// Fleet counts agents.
-type Fleet struct {
-	Count    int             `json:"count"`
-	Troubles map[Trouble]int `json:"troubles"`
-	Versions map[string]int  `json:"versions"`
-}
-
-func countFleet(agents []*ledger.Agent, now time.Time) Fleet {
-	fleet := Fleet{Count: len(agents), Troubles: map[Trouble]int{}, Versions: map[string]int{}}
+func countFleet(agents []*ledger.Agent, now time.Time) api.Fleet {
+	fleet := api.Fleet{Count: len(agents), Troubles: map[api.Trouble]int{}, Versions: map[string]int{}}
 	for _, a := range agents {
 		if fleet.Versions[a.Version]++; trouble(a, now) != "" {
 			fleet.Troubles[trouble(a, now)]++
@@ -89,7 +71,7 @@ func countFleet(agents []*ledger.Agent, now time.Time) Fleet {
 
 // Agents is a page of agents, those in trouble first.
 type Agents struct {
-	Fleet
+	api.Fleet
 	Agents []*Agent `json:"agents"`
 	// Catalog is the digest of the server's catalog.
 	Catalog string `json:"catalog"`
@@ -108,7 +90,13 @@ func (t *Topic) Agents(q Query) Agents {
 			well = append(well, a)
 		}
 	}
-	worstFirst := []Trouble{TroubleSilent, TroubleTwin, TroubleProblem, TroubleClock, TroubleBacklog}
+	worstFirst := []api.Trouble{
+		api.TroubleSilent,
+		api.TroubleTwin,
+		api.TroubleProblem,
+		api.TroubleClock,
+		api.TroubleBacklog,
+	}
 	slices.SortFunc(troubled, func(a, b *ledger.Agent) int {
 		return cmp.Or(
 			slices.Index(worstFirst, trouble(a, now))-slices.Index(worstFirst, trouble(b, now)),

@@ -37,21 +37,21 @@ func (t *Topic) watchStations(ctx context.Context) error {
 }
 
 func (t *Topic) findAgentTrouble(found map[[2]string]string) {
-	now, senders := time.Now(), map[Trouble][]string{}
+	now, senders := time.Now(), map[api.Trouble][]string{}
 	for _, a := range t.Ledger.Agents() {
 		if kind := trouble(a, now); kind != "" {
 			senders[kind] = append(senders[kind], a.Sender)
 		}
 	}
-	for _, sender := range senders[TroubleTwin] {
+	for _, sender := range senders[api.TroubleTwin] {
 		found[[2]string{"twin", sender}] = fmt.Sprintf(
 			"two machines are sending as %s: stop the old one, or enrol the station again to shut it out",
 			sender,
 		)
 	}
-	for kind, text := range map[Trouble]string{
-		TroubleProblem: "agents that cannot take files: %s; run station-client status there",
-		TroubleClock:   "stations whose clock is wrong: %s; set the time on their PCs",
+	for kind, text := range map[api.Trouble]string{
+		api.TroubleProblem: "agents that cannot take files: %s; run station-client status there",
+		api.TroubleClock:   "stations whose clock is wrong: %s; set the time on their PCs",
 	} {
 		if len(senders[kind]) > 0 {
 			found[[2]string{"agent-" + string(kind), t.Names.Topic}] = fmt.Sprintf(text, some(senders[kind]))

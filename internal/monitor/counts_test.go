@@ -134,7 +134,7 @@ func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 	for range 200 {
 		q := Query{From: start.Add(time.Duration(random.IntN(15000)-600) * time.Second), Limit: 1 + random.IntN(50)}
 		q.To = q.From.Add(time.Duration(1+random.IntN(9000)) * time.Second)
-		var want Counts
+		var want api.Counts
 		var newest []time.Time
 		for _, f := range owed {
 			switch {
@@ -148,7 +148,7 @@ func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 			}
 		}
 		want.Local, want.LocalOnTime = want.Arrived, want.OnTime
-		want.derive()
+		want.Derive()
 		if got, err := topic.Counts(q, "station"); err != nil || got.Total.Counts != want {
 			t.Fatalf("%s to %s: got %+v, %v; want %+v", q.From, q.To, got.Total.Counts, err, want)
 		}
@@ -237,7 +237,7 @@ func TestALedgerThatIsBehindSaysSo(t *testing.T) {
 	if got, want := coverage(
 		state,
 		q.From,
-	), (Coverage{true, hoursAgo(3), hoursAgo(1)}); got != want ||
+	), (api.Coverage{Partial: true, Since: hoursAgo(3), Until: hoursAgo(1)}); got != want ||
 		!present(state).Equal(hoursAgo(1)) {
 		t.Errorf("got %+v up to %s, want %+v", got, present(state), want)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/program/when"
 )
 
@@ -34,7 +35,7 @@ type day struct {
 	names, counts []byte
 }
 
-func storedCounts(c *Counts) [8]*int64 {
+func storedCounts(c *api.Counts) [8]*int64 {
 	return [...]*int64{
 		&c.Arrived,
 		&c.OnTime,
@@ -50,15 +51,15 @@ func storedCounts(c *Counts) [8]*int64 {
 // countDay counts a day in the ledger. It returns nil if nothing was expected.
 func (t *Topic) countDay(start time.Time, from int64) (*day, error) {
 	r := t.roster()
-	byCode := map[*owed][]Counts{}
-	var counts []Counts
+	byCode := map[*owed][]api.Counts{}
+	var counts []api.Counts
 	var last *owed
-	err := t.tally(r, Query{From: start, To: start.Add(when.Day)}, func(s *sheet, d *duty, c *Counts) {
+	err := t.tally(r, Query{From: start, To: start.Add(when.Day)}, func(s *sheet, d *duty, c *api.Counts) {
 		if s.owed != last {
-			last, counts = s.owed, make([]Counts, len(r.members))
+			last, counts = s.owed, make([]api.Counts, len(r.members))
 			byCode[last] = counts
 		}
-		counts[d.number].add(c)
+		counts[d.number].Add(c)
 	})
 	if err != nil || len(byCode) == 0 {
 		return nil, err
@@ -67,7 +68,7 @@ func (t *Topic) countDay(start time.Time, from int64) (*day, error) {
 	clean := strings.NewReplacer("\n", " ", "\x00", " ")
 	for _, o := range slices.SortedFunc(maps.Keys(byCode), func(a, b *owed) int { return cmp.Compare(a.Code, b.Code) }) {
 		for i, m := range r.members {
-			if c := &byCode[o][i]; *c != (Counts{}) {
+			if c := &byCode[o][i]; *c != (api.Counts{}) {
 				for _, word := range [...]string{clean.Replace(m.id), "\x00", clean.Replace(m.centre), "\x00", o.Code, "\n"} {
 					names = append(names, word...)
 				}
@@ -126,10 +127,10 @@ func decodeDay(b []byte) (*day, error) {
 // A dayReader adds days to rows. Most days have the names of the day before, and then only their numbers are read.
 type dayReader struct {
 	// rowOf returns the counts that a station's code adds to, or nil.
-	rowOf func(station, centre, code string) *Counts
+	rowOf func(station, centre, code string) *api.Counts
 
 	names   []byte
-	targets []*Counts
+	targets []*api.Counts
 	buffer  bytes.Buffer
 }
 
@@ -150,7 +151,7 @@ func (r *dayReader) add(d *day) error {
 	if err != nil {
 		return errBadDay
 	}
-	var ignored Counts
+	var ignored api.Counts
 	for _, target := range r.targets {
 		target = cmp.Or(target, &ignored)
 		for _, sum := range storedCounts(target) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 )
 
@@ -14,12 +15,12 @@ func TestStoredDayIsReadAndANewerOneRefused(t *testing.T) {
 	labtest.Must(t, err)
 	d, err := decodeDay(stored)
 	labtest.Must(t, err)
-	var got Counts
-	reader := dayReader{rowOf: func(station, centre, code string) *Counts {
-		return map[string]*Counts{"58847 BEFZ " + nationalHourly: &got}[station+" "+centre+" "+code]
+	var got api.Counts
+	reader := dayReader{rowOf: func(station, centre, code string) *api.Counts {
+		return map[string]*api.Counts{"58847 BEFZ " + nationalHourly: &got}[station+" "+centre+" "+code]
 	}}
 	labtest.Must(t, reader.add(d))
-	if want := (Counts{Arrived: 23, OnTime: 21, Missing: 1, Corrected: 2, Repeated: 3, Local: 24, LocalOnTime: 22}); got != want ||
+	if want := (api.Counts{Arrived: 23, OnTime: 21, Missing: 1, Corrected: 2, Repeated: 3, Local: 24, LocalOnTime: 22}); got != want ||
 		utc(d.start).Format(time.DateOnly) != "2027-01-01" {
 		t.Errorf("got %+v on %s", got, utc(d.start))
 	}

@@ -9,48 +9,49 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/program/answer"
 )
 
 // Counts returns the query's counts by "station", "centre", "code" or "hour".
-func (t *Topic) Counts(q Query, by string) (Table, error) {
+func (t *Topic) Counts(q Query, by string) (api.Table, error) {
 	covered := coverage(t.Ledger.State(), q.From)
 	r := t.roster()
-	groups := map[string]*Row{}
-	group := func(key string) *Row {
+	groups := map[string]*api.Row{}
+	group := func(key string) *api.Row {
 		if groups[key] == nil {
-			groups[key] = &Row{Key: key}
+			groups[key] = &api.Row{Key: key}
 		}
 		return groups[key]
 	}
-	var rows []*Row
+	var rows []*api.Row
 	var err error
 	switch by {
 	case "code", "hour":
-		var row *Row
+		var row *api.Row
 		var last *owed
 		var lastHour int64
-		err = t.tally(r, q, func(s *sheet, _ *duty, c *Counts) {
+		err = t.tally(r, q, func(s *sheet, _ *duty, c *api.Counts) {
 			if s.owed != last || s.hour != lastHour {
 				last, lastHour = s.owed, s.hour
 				row = group(map[string]string{"code": s.Code, "hour": utc(s.hour).Format(time.RFC3339)}[by])
 			}
-			row.add(c)
+			row.Add(c)
 		})
 	case "centre":
-		counts := make([]Counts, len(r.centres))
-		err = t.tally(r, q, func(_ *sheet, d *duty, c *Counts) { counts[d.group].add(c) })
+		counts := make([]api.Counts, len(r.centres))
+		err = t.tally(r, q, func(_ *sheet, d *duty, c *api.Counts) { counts[d.group].Add(c) })
 		for i, centre := range r.centres {
-			if counts[i] != (Counts{}) {
-				rows = append(rows, &Row{Key: centre, Counts: counts[i]})
+			if counts[i] != (api.Counts{}) {
+				rows = append(rows, &api.Row{Key: centre, Counts: counts[i]})
 			}
 		}
 	case "station":
-		counts := make([]Counts, len(r.members))
-		err = t.tally(r, q, func(_ *sheet, d *duty, c *Counts) { counts[d.number].add(c) })
+		counts := make([]api.Counts, len(r.members))
+		err = t.tally(r, q, func(_ *sheet, d *duty, c *api.Counts) { counts[d.number].Add(c) })
 		for i, m := range r.members {
-			if counts[i] != (Counts{}) {
-				rows = append(rows, &Row{Key: m.id, Name: m.name, Centre: m.centre, Counts: counts[i]})
+			if counts[i] != (api.Counts{}) {
+				rows = append(rows, &api.Row{Key: m.id, Name: m.name, Centre: m.centre, Counts: counts[i]})
 			}
 		}
 	default:
@@ -82,7 +83,7 @@ const (
 	notMeasurable = 'n'
 )
 
-func (s state) with(c *Counts) state {
+func (s state) with(c *api.Counts) state {
 	var other state
 	switch {
 	case c.Missing > 0 && c.Arrived == 0:
@@ -116,7 +117,7 @@ type Grid struct {
 // A GridRow has a letter for each hour: o on time, w waiting for the deadline, l late, p partly missing,
 // m missing, n not measurable, and a full stop where nothing was expected.
 type GridRow struct {
-	Row
+	api.Row
 	States string `json:"states"`
 }
 
@@ -132,17 +133,17 @@ func (t *Topic) Grid(q Query) (Grid, error) {
 	}
 	r, start := t.roster(), grid.Hours[0].Unix()
 	width := len(r.members)
-	states, counts, lastGap := make([]state, width*len(grid.Hours)), make([]Counts, width), make([]int64, width)
-	err := t.tally(r, q, func(s *sheet, d *duty, c *Counts) {
+	states, counts, lastGap := make([]state, width*len(grid.Hours)), make([]api.Counts, width), make([]int64, width)
+	err := t.tally(r, q, func(s *sheet, d *duty, c *api.Counts) {
 		cell := &states[int(s.hour-start)/hour*width+d.number]
 		*cell = cell.with(c)
-		if counts[d.number].add(c); c.Missing > 0 {
+		if counts[d.number].Add(c); c.Missing > 0 {
 			lastGap[d.number] = max(lastGap[d.number], s.hour)
 		}
 	})
 	var shown []int
 	for i, m := range r.members {
-		if (counts[i] != Counts{} || q.Code == "") && q.selects(m.id, m.name, m.centre) {
+		if (counts[i] != api.Counts{} || q.Code == "") && q.selects(m.id, m.name, m.centre) {
 			shown = append(shown, i)
 		}
 	}
@@ -163,7 +164,7 @@ func (t *Topic) Grid(q Query) (Grid, error) {
 		}
 		grid.Rows = append(
 			grid.Rows,
-			GridRow{Row{Key: m.id, Name: m.name, Centre: m.centre, Counts: counts[i]}.rated(), letters.String()},
+			GridRow{api.Row{Key: m.id, Name: m.name, Centre: m.centre, Counts: counts[i]}.Rated(), letters.String()},
 		)
 	}
 	return grid, err
@@ -189,7 +190,7 @@ type Map struct {
 func (t *Topic) Map(q Query) (Map, error) {
 	r := t.roster()
 	states := make([]state, len(r.members))
-	err := t.tally(r, q, func(_ *sheet, d *duty, c *Counts) { states[d.number] = states[d.number].with(c) })
+	err := t.tally(r, q, func(_ *sheet, d *duty, c *api.Counts) { states[d.number] = states[d.number].with(c) })
 	result := Map{Stations: []string{}, Lat: []float32{}, Lon: []float32{}}
 	var letters strings.Builder
 	short := func(degrees float64) float32 { return float32(math.Round(degrees*1000) / 1000) }

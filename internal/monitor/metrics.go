@@ -3,6 +3,7 @@ package monitor
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 )
@@ -80,7 +81,7 @@ func (t *Topic) collectStatus(out chan<- prometheus.Metric) {
 		)
 	}
 	gauge(out, "agents", "Agents that have been heard.", s.Agents.Count, "topic", topic)
-	for _, kind := range []Trouble{TroubleSilent, TroubleTwin, TroubleProblem, TroubleClock, TroubleBacklog} {
+	for _, kind := range []api.Trouble{api.TroubleSilent, api.TroubleTwin, api.TroubleProblem, api.TroubleClock, api.TroubleBacklog} {
 		gauge(
 			out,
 			"agents_in_trouble",
@@ -93,7 +94,7 @@ func (t *Topic) collectStatus(out chan<- prometheus.Metric) {
 		)
 	}
 	for _, q := range t.lastQueues().Queues {
-		if q.Role != RoleOwn && q.Role != RoleOther {
+		if q.Role != api.RoleOwn && q.Role != api.RoleOther {
 			gauge(
 				out,
 				"queue_waiting",

@@ -11,22 +11,6 @@ import (
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
-// A Debtor is a station's latest gap, and how many it has.
-type Debtor struct {
-	api.Gap
-	Missing int `json:"missing"`
-}
-
-// Missing is the reports that are past their deadline and have not arrived. The lists are pages, newest first.
-type Missing struct {
-	Coverage
-	Count        int               `json:"count"`
-	Causes       map[api.Cause]int `json:"causes"`
-	Reports      []api.Gap         `json:"reports"`
-	StationCount int               `json:"station_count"`
-	Stations     []Debtor          `json:"stations"`
-}
-
 type blame struct {
 	cause api.Cause
 	times uint64
@@ -83,10 +67,10 @@ func (t *Topic) heardCentres(r *roster, s *sheet) []uint64 {
 }
 
 // Missing returns what is missing, and why.
-func (t *Topic) Missing(q Query) (Missing, error) {
+func (t *Topic) Missing(q Query) (api.Missing, error) {
 	r, now := t.roster(), time.Now()
-	result := Missing{Coverage: coverage(t.Ledger.State(), q.From), Causes: map[api.Cause]int{}}
-	debtors := make([]*Debtor, len(r.members))
+	result := api.Missing{Coverage: coverage(t.Ledger.State(), q.From), Causes: map[api.Cause]int{}}
+	debtors := make([]*api.Debtor, len(r.members))
 	kept := map[*owed]int{}
 	err := t.sheets(r, q, func(s *sheet, duties []*duty) {
 		heard, enough, before := t.heardCentres(r, s), kept[s.owed] >= q.Offset+q.Limit, len(result.Reports)
@@ -113,7 +97,7 @@ func (t *Topic) Missing(q Query) (Missing, error) {
 				count := bits.OnesCount64(b.times)
 				result.Count, result.Causes[b.cause] = result.Count+count, result.Causes[b.cause]+count
 				if debtors[d.number] == nil {
-					debtors[d.number] = &Debtor{}
+					debtors[d.number] = &api.Debtor{}
 				}
 				debtor := debtors[d.number]
 				if debtor.Missing += count; gap.Time.After(debtor.Time) ||
@@ -135,9 +119,9 @@ func (t *Topic) Missing(q Query) (Missing, error) {
 		kept[s.owed] += len(result.Reports) - before
 	})
 	slices.SortFunc(result.Reports, newestFirst)
-	debtors = slices.DeleteFunc(debtors, func(d *Debtor) bool { return d == nil })
-	slices.SortFunc(debtors, func(a, b *Debtor) int { return newestFirst(a.Gap, b.Gap) })
-	result.Reports, result.StationCount, result.Stations = page(result.Reports, q), len(debtors), []Debtor{}
+	debtors = slices.DeleteFunc(debtors, func(d *api.Debtor) bool { return d == nil })
+	slices.SortFunc(debtors, func(a, b *api.Debtor) int { return newestFirst(a.Gap, b.Gap) })
+	result.Reports, result.StationCount, result.Stations = page(result.Reports, q), len(debtors), []api.Debtor{}
 	for _, d := range page(debtors, q) {
 		result.Stations = append(result.Stations, *d)
 	}

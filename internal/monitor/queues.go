@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/topology"
@@ -15,19 +16,6 @@ import (
 
 // queuesPeriod is how often the broker renews its own figures.
 const queuesPeriod = 5 * time.Second
-
-// The roles of a topic's queues.
-const (
-	RoleIntake     = "intake"
-	RoleUplink     = "uplink"
-	RoleParked     = "parked"
-	RoleProcessor  = "processor"
-	RoleSubscriber = "subscriber"
-	RoleQuarantine = "quarantine"
-	RoleOwn        = "own"
-	// RoleOther is a queue on the same broker that is not the topic's.
-	RoleOther = "other"
-)
 
 // A Queue is a queue as the broker's management API last showed it.
 type Queue struct {
@@ -63,20 +51,20 @@ func (t *Topic) watchQueues(ctx context.Context) error {
 func (t *Topic) roles(subscriptions map[string]topology.Subscription) map[string]string {
 	n := t.Names
 	roles := map[string]string{
-		n.Intake:     RoleIntake,
-		n.Backlog:    RoleIntake,
-		n.Uplink:     RoleUplink,
-		n.Processor:  RoleProcessor,
-		n.Quarantine: RoleQuarantine,
+		n.Intake:     api.RoleIntake,
+		n.Backlog:    api.RoleIntake,
+		n.Uplink:     api.RoleUplink,
+		n.Processor:  api.RoleProcessor,
+		n.Quarantine: api.RoleQuarantine,
 	}
 	for _, name := range n.Parked {
-		roles[name] = RoleParked
+		roles[name] = api.RoleParked
 	}
 	for _, name := range []string{n.Lease, n.Journal, n.Totals, n.Remote} {
-		roles[name] = RoleOwn
+		roles[name] = api.RoleOwn
 	}
 	for _, s := range subscriptions {
-		roles[s.Queue] = RoleSubscriber
+		roles[s.Queue] = api.RoleSubscriber
 	}
 	return roles
 }
@@ -86,13 +74,13 @@ func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
 	if err != nil {
 		return err
 	}
-	api := t.Records.Store.API
-	found, err := api.ListQueuesWithParametersIn(
-		api.VHost,
+	client := t.Records.Store.API
+	found, err := client.ListQueuesWithParametersIn(
+		client.VHost,
 		url.Values{"columns": {"name,type,exclusive,messages,consumers,message_stats"}},
 	)
 	if err != nil {
-		return api.Explain("list the queues", err)
+		return client.Explain("list the queues", err)
 	}
 	now := &Queues{Time: time.Now().UTC(), Queues: []Queue{}}
 	for _, q := range found {
@@ -101,7 +89,7 @@ func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
 		}
 		one := Queue{
 			Name:      q.Name,
-			Role:      cmp.Or(roles[q.Name], RoleOther),
+			Role:      cmp.Or(roles[q.Name], api.RoleOther),
 			Type:      q.Type,
 			Waiting:   q.Messages,
 			Consumers: q.Consumers,
@@ -112,14 +100,14 @@ func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
 		now.Queues = append(now.Queues, one)
 	}
 	order := []string{
-		RoleIntake,
-		RoleUplink,
-		RoleParked,
-		RoleProcessor,
-		RoleSubscriber,
-		RoleQuarantine,
-		RoleOwn,
-		RoleOther,
+		api.RoleIntake,
+		api.RoleUplink,
+		api.RoleParked,
+		api.RoleProcessor,
+		api.RoleSubscriber,
+		api.RoleQuarantine,
+		api.RoleOwn,
+		api.RoleOther,
 	}
 	slices.SortFunc(now.Queues, func(a, b Queue) int {
 		return cmp.Or(slices.Index(order, a.Role)-slices.Index(order, b.Role), strings.Compare(a.Name, b.Name))
@@ -133,8 +121,8 @@ func (t *Topic) lastQueues() Queues { return *cmp.Or(t.queues.Load(), &Queues{Qu
 
 // Queues returns the queues with their consumers.
 func (t *Topic) Queues() (Queues, error) {
-	api := t.Records.Store.API
-	consumers, err := api.Consumers()
+	client := t.Records.Store.API
+	consumers, err := client.Consumers()
 	readers := map[string][]string{}
 	for _, c := range consumers {
 		readers[c.Queue.Name] = append(readers[c.Queue.Name], c.Channel.User+"@"+c.Channel.Host)
@@ -144,7 +132,7 @@ func (t *Topic) Queues() (Queues, error) {
 	for i := range result.Queues {
 		result.Queues[i].Readers = slices.Compact(slices.Sorted(slices.Values(readers[result.Queues[i].Name])))
 	}
-	return result, api.Explain("list the consumers", err)
+	return result, client.Explain("list the consumers", err)
 }
 
 func (qs Queues) waiting(roles ...string) (n int) {

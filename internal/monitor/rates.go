@@ -7,34 +7,35 @@ import (
 	"slices"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/internal/program/when"
 )
 
 // Rates returns the totals of the UTC days that the query touches, by "station", "centre", "code", "day" or "month".
-func (t *Topic) Rates(q Query, by string) (Table, error) {
+func (t *Topic) Rates(q Query, by string) (api.Table, error) {
 	layout, byTime := map[string]string{"day": time.DateOnly, "month": "2006-01"}[by]
 	if !byTime && !slices.Contains([]string{"station", "centre", "code"}, by) {
-		return Table{}, answer.Invalid(fmt.Errorf("rates go by station, centre, code, day or month, not by %q", by))
+		return api.Table{}, answer.Invalid(fmt.Errorf("rates go by station, centre, code, day or month, not by %q", by))
 	}
 	if !q.From.Before(q.To) {
-		return Table{}, answer.Invalid(errors.New("the period is empty"))
+		return api.Table{}, answer.Invalid(errors.New("the period is empty"))
 	}
 	if !t.totals.loaded.Load() {
-		return Table{}, fmt.Errorf("the daily totals have not been read from %s yet: try again", t.Names.Totals)
+		return api.Table{}, fmt.Errorf("the daily totals have not been read from %s yet: try again", t.Names.Totals)
 	}
-	var rows []*Row
-	groups := map[string]*Row{}
-	group := func(key string) *Row {
+	var rows []*api.Row
+	groups := map[string]*api.Row{}
+	group := func(key string) *api.Row {
 		row := groups[key]
 		if row == nil {
-			row = &Row{Key: key}
+			row = &api.Row{Key: key}
 			groups[key], rows = row, append(rows, row)
 		}
 		return row
 	}
-	var today Counts
-	reader := dayReader{rowOf: func(station, centre, code string) *Counts {
+	var today api.Counts
+	reader := dayReader{rowOf: func(station, centre, code string) *api.Counts {
 		name := t.Stations.Lookup(station, "name")
 		switch {
 		case q.Code != "" && q.Code != code || !q.selects(station, name, centre):
@@ -54,11 +55,11 @@ func (t *Topic) Rates(q Query, by string) (Table, error) {
 	covered := coverage(state, now) // Stored days may reach further back than the ledger.
 	for start := utc(max(q.From.Unix(), now.Add(-totalsKept).Unix())).Truncate(when.Day); start.Before(q.To) && start.Before(now); start = start.Add(when.Day) {
 		d, _, err := t.day(start)
-		if today = (Counts{}); d != nil {
+		if today = (api.Counts{}); d != nil {
 			err = reader.add(d)
 		}
 		if err != nil {
-			return Table{}, fmt.Errorf("%s: %w", start.Format(time.DateOnly), err)
+			return api.Table{}, fmt.Errorf("%s: %w", start.Format(time.DateOnly), err)
 		}
 		switch {
 		case d == nil && state.Rebuilding && start.Before(state.Since):
@@ -66,15 +67,15 @@ func (t *Topic) Rates(q Query, by string) (Table, error) {
 		case d != nil && d.from > d.start && (!state.Whole || d.from > state.Since.Unix()):
 			covered.Partial, covered.Since = true, utc(d.from)
 		}
-		if today != (Counts{}) {
-			group(start.Format(layout)).add(&today)
+		if today != (api.Counts{}) {
+			group(start.Format(layout)).Add(&today)
 		}
 	}
 	for _, row := range rows {
-		row.derive()
+		row.Derive()
 	}
 	// Stations come worst first, and the rest in order.
-	slices.SortFunc(rows, func(a, b *Row) int {
+	slices.SortFunc(rows, func(a, b *api.Row) int {
 		if worse := cmp.Compare(b.Expected-b.OnTime, a.Expected-a.OnTime); by == "station" && worse != 0 {
 			return worse
 		}

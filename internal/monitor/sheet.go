@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
@@ -70,7 +71,7 @@ func (s *sheet) outcome(d *duty) (o outcome) {
 }
 
 // count sets c to the counts of the times in o.owed.
-func (s *sheet) count(o *outcome, c *Counts) {
+func (s *sheet) count(o *outcome, c *api.Counts) {
 	among := func(set uint64) int64 { return int64(bits.OnesCount64(set & o.owed)) }
 	c.Arrived, c.OnTime, c.Missing, c.Pending = among(
 		o.arrived,
@@ -88,7 +89,7 @@ func (s *sheet) count(o *outcome, c *Counts) {
 	), among(
 		o.localOnTime,
 	)
-	c.derive()
+	c.Derive()
 }
 
 // judge returns the flags by which the topic is rated.
@@ -193,8 +194,8 @@ func (t *Topic) sheets(r *roster, q Query, visit func(s *sheet, duties []*duty))
 }
 
 // tally shows visit the counts of each selected duty in each hour.
-func (t *Topic) tally(r *roster, q Query, visit func(s *sheet, d *duty, c *Counts)) error {
-	var c, flawless Counts
+func (t *Topic) tally(r *roster, q Query, visit func(s *sheet, d *duty, c *api.Counts)) error {
+	var c, flawless api.Counts
 	return t.sheets(r, q, func(s *sheet, duties []*duty) {
 		s.count(&outcome{owed: s.all, arrived: s.all, onTime: s.all, local: s.all, localOnTime: s.all}, &flawless)
 		for _, d := range duties {

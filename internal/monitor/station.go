@@ -15,7 +15,7 @@ import (
 
 // A Station is one station's reports in a period.
 type Station struct {
-	Row
+	api.Row
 	// Listed is its part of the station list, if it has one.
 	Listed     *stationlist.Station `json:"listed,omitempty"`
 	Measurable bool                 `json:"measurable"`
@@ -39,7 +39,7 @@ type Observation struct {
 func (t *Topic) Station(q Query) (Station, error) {
 	r, now := t.roster(), time.Now()
 	result := Station{
-		Row:          Row{Key: q.Station},
+		Row:          api.Row{Key: q.Station},
 		Agent:        t.describe(t.Ledger.Agent(q.Station), now),
 		Observations: []Observation{},
 	}
@@ -68,9 +68,9 @@ func (t *Topic) Station(q Query) (Station, error) {
 				cell, err := t.Ledger.Cell(s.Code, d.series, slot)
 				o.repeats, failure = int64(cell.Repeats()), cmp.Or(failure, err)
 			}
-			var c Counts
+			var c api.Counts
 			s.count(&o, &c)
-			result.add(&c)
+			result.Add(&c)
 			one := Observation{
 				Code: s.Code, Time: utc(slot), State: string(m.letter(notExpected.with(&c))),
 				Local: c.Local > 0, Corrected: c.Corrected > 0, Repeated: int(c.Repeated),
@@ -86,6 +86,6 @@ func (t *Topic) Station(q Query) (Station, error) {
 		result.Observations,
 		func(a, b Observation) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Code, b.Code)) },
 	)
-	result.Row = result.rated()
+	result.Row = result.Rated()
 	return result, cmp.Or(err, failure)
 }

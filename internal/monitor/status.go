@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
@@ -18,42 +19,15 @@ const (
 	shownFirst = 12
 )
 
-// A Status is one topic at a glance.
-type Status struct {
-	Topic  string `json:"topic"`
-	Active bool   `json:"active"`
-	// Uplinked is set where a report counts once the national centre has confirmed it.
-	Uplinked bool         `json:"uplinked"`
-	Ledger   ledger.State `json:"ledger"`
-
-	Stations      int  `json:"stations"`
-	Listed        bool `json:"listed"`
-	NotMeasurable int  `json:"not_measurable"`
-	Unlisted      int  `json:"unlisted"`
-
-	// Counts and Missing cover the reports that were observed or fell due in the last two hours.
-	Counts Row `json:"counts"`
-	// Groups are those counts by code in a province, and by centre nationally.
-	Groups  []Row   `json:"groups"`
-	Missing Missing `json:"missing"`
-	// Now is the flow of the last 20 to 30 seconds, and Hour that of the last hour.
-	Now    Flow  `json:"now"`
-	Hour   Flow  `json:"hour"`
-	Agents Fleet `json:"agents"`
-	// Waiting counts messages by the role of their queues, and under "stations" those in the agents' spools. QueuesRead is when the broker last told.
-	Waiting    map[string]int `json:"waiting"`
-	QueuesRead time.Time      `json:"queues_read,omitzero"`
-}
-
 func recent(now time.Time) Query {
 	return Query{From: now.Add(-recentPeriod), To: now, Limit: shownFirst, fellDue: true}
 }
 
 // Status returns the topic's status. It needs no broker.
-func (t *Topic) Status() (Status, error) {
+func (t *Topic) Status() (api.TopicStatus, error) {
 	r, now, queues, agents := t.roster(), time.Now(), t.lastQueues(), t.Ledger.Agents()
-	s := Status{
-		Topic: t.Names.Topic, Active: t.Active(), Uplinked: t.Names.Uplink != "", Ledger: t.Ledger.State(),
+	s := api.TopicStatus{
+		Topic: t.Names.Topic, Active: t.Active(), Uplinked: t.Names.Uplink != "", Ledger: ledgerState(t.Ledger.State()),
 		Stations: len(r.members), Listed: r.list != nil, Unlisted: r.unlisted, Agents: countFleet(agents, now),
 		Waiting: map[string]int{"stations": 0}, QueuesRead: queues.Time,
 	}
@@ -67,7 +41,7 @@ func (t *Topic) Status() (Status, error) {
 			s.Waiting["stations"] += a.Waiting
 		}
 	}
-	for _, role := range []string{RoleIntake, RoleUplink, RoleParked, RoleProcessor, RoleSubscriber, RoleQuarantine} {
+	for _, role := range []string{api.RoleIntake, api.RoleUplink, api.RoleParked, api.RoleProcessor, api.RoleSubscriber, api.RoleQuarantine} {
 		s.Waiting[role] = queues.waiting(role)
 	}
 	all, by := recent(now), "code"
@@ -128,4 +102,11 @@ func (t *Topic) Unready() string {
 		return "the management API has not answered"
 	}
 	return ""
+}
+
+func ledgerState(s ledger.State) api.LedgerState {
+	return api.LedgerState{
+		Head: api.JournalPosition(s.Head), Since: s.Since, Whole: s.Whole,
+		Following: s.Following, Rebuilding: s.Rebuilding,
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 	"github.com/metrelay/metrelay/internal/program/answer"
@@ -22,39 +23,13 @@ import (
 // traceEntries bounds the journal entries that one trace reads.
 const traceEntries = 24
 
-// A Trace is what the journal holds of some reports.
-type Trace struct {
-	Reports []*Traced `json:"reports"`
-	// Older counts the entries that were left unread, and Gone those that the journal no longer holds.
-	Older int `json:"older"`
-	Gone  int `json:"gone"`
-}
-
-// Traced is one report and what happened to it.
-type Traced struct {
-	Topic  string            `json:"topic"`
-	Header envelope.Header   `json:"header"`
-	Extra  map[string]string `json:"extra,omitempty"`
-	Key    string            `json:"key"`
-	Size   int               `json:"size"`
-	Events []Event           `json:"events"`
-}
-
-// An Event is one of a report's entries in the journal. That of a delivery holds the body.
-type Event struct {
-	Kind   journal.Kind `json:"kind"`
-	Time   time.Time    `json:"time"`
-	Offset int64        `json:"offset"`
-	Reason string       `json:"reason,omitempty"`
-}
-
 // Trace finds reports by UUID, by file name, or by a station and a time, which is read in zone.
-func (t *Topic) Trace(ctx context.Context, id string, zone *time.Location) (Trace, error) {
+func (t *Topic) Trace(ctx context.Context, id string, zone *time.Location) (api.Trace, error) {
 	offsets, wanted, err := t.search(strings.TrimSpace(id), zone)
 	if err != nil {
-		return Trace{}, err
+		return api.Trace{}, err
 	}
-	trace := Trace{Reports: []*Traced{}, Older: max(0, len(offsets)-traceEntries)}
+	trace := api.Trace{Reports: []*api.Traced{}, Older: max(0, len(offsets)-traceEntries)}
 	entries := make([]*journal.Entry, len(offsets)-trace.Older)
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(6)
@@ -80,17 +55,23 @@ func (t *Topic) Trace(ctx context.Context, id string, zone *time.Location) (Trac
 		}
 		for i, r := range reports {
 			if wanted(&r.Header, "") {
-				trace.add(t.Names.Topic, r, sizes[i], Event{Kind: e.Kind, Time: e.Time, Offset: e.Offset})
+				addEvent(
+					&trace,
+					t.Names.Topic,
+					r,
+					sizes[i],
+					api.Event{Kind: string(e.Kind), Time: e.Time, Offset: e.Offset},
+				)
 			}
 		}
 		for _, rejected := range e.Rejections {
 			if wanted(&rejected.Header, rejected.ID) {
 				r := &envelope.Report{Header: rejected.Header, Key: rejected.Key}
-				trace.add(
+				addEvent(&trace,
 					t.Names.Topic,
 					r,
 					0,
-					Event{Kind: e.Kind, Time: e.Time, Offset: e.Offset, Reason: rejected.Reason},
+					api.Event{Kind: string(e.Kind), Time: e.Time, Offset: e.Offset, Reason: rejected.Reason},
 				)
 			}
 		}
@@ -132,18 +113,18 @@ func (t *Topic) search(
 	}, nil
 }
 
-func (t *Trace) add(topic string, r *envelope.Report, size int, e Event) {
-	i := slices.IndexFunc(t.Reports, func(known *Traced) bool { return known.Header.UUID == r.UUID && r.UUID != "" })
+func addEvent(t *api.Trace, topic string, r *envelope.Report, size int, e api.Event) {
+	i := slices.IndexFunc(
+		t.Reports,
+		func(known *api.Traced) bool { return known.Header.UUID == r.UUID && r.UUID != "" },
+	)
 	if i < 0 {
-		i, t.Reports = len(
-			t.Reports,
-		), append(
-			t.Reports,
-			&Traced{Topic: topic, Header: r.Header, Key: r.Key, Extra: texts(r.Extra)},
-		)
+		i = len(t.Reports)
+		first := &api.Traced{Topic: topic, Header: r.Header, Key: r.Key, Extra: texts(r.Extra)}
+		t.Reports = append(t.Reports, first)
 	}
 	traced := t.Reports[i]
-	if e.Kind == journal.Delivered {
+	if e.Kind == string(journal.Delivered) {
 		traced.Header, traced.Extra = r.Header, texts(r.Extra)
 	}
 	traced.Size, traced.Events = cmp.Or(traced.Size, size), append(traced.Events, e)

@@ -3,6 +3,7 @@ package monitor
 import (
 	"time"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 )
 
@@ -17,23 +18,8 @@ func hopNames() [ledger.Hops]string {
 	}
 }
 
-// A Hop is how long reports took over one hop.
-type Hop struct {
-	Hop string `json:"hop"`
-	// Measured reports make up the shares and the percentiles. Those with a WrongClock are counted apart.
-	Measured   int64 `json:"measured"`
-	WrongClock int64 `json:"wrong_clock"`
-	// The shares are percentages.
-	Within1s  float64 `json:"within_1s"`
-	Within2s  float64 `json:"within_2s"`
-	Within10s float64 `json:"within_10s"`
-	// The percentiles are in seconds, interpolated within a bucket, and at most an hour.
-	Median float64 `json:"median"`
-	P99    float64 `json:"p99"`
-}
-
-func newHop(name string, l *ledger.Latency) Hop {
-	h := Hop{Hop: name, WrongClock: l.WrongClock}
+func newHop(name string, l *ledger.Latency) api.Hop {
+	h := api.Hop{Hop: name, WrongClock: l.WrongClock}
 	for _, n := range l.Buckets {
 		h.Measured += n
 	}
@@ -63,19 +49,8 @@ func newHop(name string, l *ledger.Latency) Hop {
 	return h
 }
 
-// A Flow is the reports that passed in a period, by the time at which they did.
-type Flow struct {
-	From        time.Time `json:"from"`
-	Seconds     float64   `json:"seconds"`
-	Delivered   int64     `json:"delivered"`
-	Repeated    int64     `json:"repeated"`
-	Uplinked    int64     `json:"uplinked"`
-	Quarantined int64     `json:"quarantined"`
-	Hops        []Hop     `json:"hops"`
-}
-
-func newFlow(from time.Time, length time.Duration, t *ledger.Tick) Flow {
-	f := Flow{
+func newFlow(from time.Time, length time.Duration, t *ledger.Tick) api.Flow {
+	f := api.Flow{
 		From: from.UTC(), Seconds: min(length, time.Since(from)).Round(time.Millisecond).Seconds(),
 		Delivered: t.Delivered, Repeated: t.Repeated, Uplinked: t.Uplinked, Quarantined: t.Quarantined,
 	}
@@ -87,8 +62,8 @@ func newFlow(from time.Time, length time.Duration, t *ledger.Tick) Flow {
 
 // Traffic is the flow of a period, in all and in steps.
 type Traffic struct {
-	Flow
-	Steps []Flow `json:"steps"`
+	api.Flow
+	Steps []api.Flow `json:"steps"`
 }
 
 // Traffic returns the flow in the query's period, widened to whole ticks of ten seconds.

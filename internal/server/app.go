@@ -3,6 +3,7 @@ package server
 import (
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/program/service"
 	"github.com/metrelay/metrelay/internal/program/settings"
@@ -21,7 +22,7 @@ func Verbs(tier topology.Tier) []*cli.Command {
 
 // flags returns a flag for each setting that the tier has.
 func flags(tier topology.Tier) []cli.Flag {
-	defaults := Defaults(tier)
+	defaults := config.Defaults(tier)
 	if tier == topology.National {
 		return settings.Flags(&defaults.Common)
 	}
@@ -29,8 +30,8 @@ func flags(tier topology.Tier) []cli.Flag {
 }
 
 // load reads the settings that the tier has, and refuses the others.
-func load(c *cli.Context, tier topology.Tier) (s Settings, err error) {
-	s = Defaults(tier)
+func load(c *cli.Context, tier topology.Tier) (s config.Settings, err error) {
+	s = config.Defaults(tier)
 	if tier == topology.National {
 		err = settings.Load(c, &s.Common)
 	} else {
@@ -40,6 +41,7 @@ func load(c *cli.Context, tier topology.Tier) (s Settings, err error) {
 }
 
 func runCommand(tier topology.Tier) *cli.Command {
+	name := config.Program(tier)
 	example := "--broker amqp://metrelay:password@localhost"
 	if tier == topology.Province {
 		example += " --centre BEFZ --uplink-broker amqp://BEFZ:password@national.example"
@@ -47,8 +49,8 @@ func runCommand(tier topology.Tier) *cli.Command {
 	return &cli.Command{
 		Name:  "run",
 		Usage: "serve until stopped, or stand by while another server does",
-		Description: "Examples:\n\n   " + Program(tier) + " run --config " + Program(tier) + ".toml\n   " +
-			Program(tier) + " run " + example,
+		Description: "Examples:\n\n   " + name + " run --config " + name + ".toml\n   " +
+			name + " run " + example,
 		Flags: flags(tier),
 		Action: func(c *cli.Context) error {
 			s, err := load(c, tier)

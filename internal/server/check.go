@@ -9,21 +9,19 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/monitor/health"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/topology"
 )
 
 func checkCommand(tier topology.Tier) *cli.Command {
+	name := config.Program(tier)
 	return &cli.Command{
 		Name:  "check",
 		Usage: "find what in the settings or on the broker will lose or hold up reports",
 		Description: "It changes nothing, and exits with 1 if it finds a fault; a warning alone gives 0. Example:\n\n   " +
-			Program(
-				tier,
-			) + " check --config " + Program(
-			tier,
-		) + ".toml",
+			name + " check --config " + name + ".toml",
 		Flags: append(flags(tier), command.JSONFlag()),
 		Action: func(c *cli.Context) error {
 			settings, err := load(c, tier)
@@ -57,12 +55,12 @@ func (s *server) check(ctx context.Context) []health.Finding {
 			failed("uplink", t.Name, s.Uplink.Probe(ctx, t.Name))
 		}
 	}
-	return slices.Concat(found, s.accountFindings(), more)
+	return slices.Concat(found, accountFindings(s.Settings), more)
 }
 
 // accountFindings finds an uplink account that is named for another centre. Its login works, but if it
 // was enrolled the national broker refuses every bundle.
-func (s Settings) accountFindings() []health.Finding {
+func accountFindings(s config.Settings) []health.Finding {
 	for _, address := range slices.Concat(s.Uplink.Broker, s.Uplink.Backup) {
 		if user := address.Reveal().User.Username(); envelope.IsCentre(user) && user != s.Centre {
 			return []health.Finding{{Kind: "uplink", Subject: user, Warning: true, Text: fmt.Sprintf(

@@ -9,13 +9,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/topology"
 )
 
 func initCommand(tier topology.Tier) *cli.Command {
-	name := Program(tier)
+	name := config.Program(tier)
 	example := name + " init --broker amqp://admin:password@localhost"
 	if tier == topology.Province {
 		example = name + " init --config BEFZ.toml --broker amqp://admin:password@localhost"
@@ -29,16 +30,16 @@ func initCommand(tier topology.Tier) *cli.Command {
 		Action: func(c *cli.Context) error {
 			path := cmp.Or(c.String("config"), name+".toml")
 			if tier == topology.National {
-				return initialise(c, tier, path, func(s *Settings) *Common { return &s.Common })
+				return initialise(c, tier, path, func(s *config.Settings) *config.Common { return &s.Common })
 			}
-			return initialise(c, tier, path, func(s *Settings) *Settings { return s })
+			return initialise(c, tier, path, func(s *config.Settings) *config.Settings { return s })
 		},
 	}
 }
 
 // initialise works on the part of the settings that the tier has.
-func initialise[Part any](c *cli.Context, tier topology.Tier, path string, part func(*Settings) *Part) error {
-	s := Defaults(tier)
+func initialise[Part any](c *cli.Context, tier topology.Tier, path string, part func(*config.Settings) *Part) error {
+	s := config.Defaults(tier)
 	if err := settings.ReadFile(path, part(&s)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -58,7 +59,7 @@ func initialise[Part any](c *cli.Context, tier topology.Tier, path string, part 
 		return err
 	}
 	if !reflect.DeepEqual(s, stored) {
-		heading := "# Settings of " + Program(tier) + "; \"" + Program(tier) + " run --help\" lists them all."
+		heading := fmt.Sprintf("# Settings of %s; \"%[1]s run --help\" lists them all.", config.Program(tier))
 		if err := settings.WriteFile(path, heading, part(&s)); err != nil {
 			return err
 		}
@@ -74,7 +75,7 @@ func initialise[Part any](c *cli.Context, tier topology.Tier, path string, part 
 		c.App.Writer,
 		"\nThe settings are in %s. Next:\n  %s check --config %[1]s\n  %[2]s run --config %[1]s\n",
 		path,
-		Program(tier),
+		config.Program(tier),
 	)
 	return err
 }

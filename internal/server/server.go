@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/monitor/web"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
@@ -26,7 +27,7 @@ const heartbeat = 3 * time.Second
 
 // A server is what its topics share.
 type server struct {
-	Settings
+	config.Settings
 	endpoint broker.Endpoint
 	api      *management.Client
 	catalog  *catalog.Catalog
@@ -39,7 +40,7 @@ type server struct {
 
 // Run serves until ctx ends. It waits out any failure of a broker, and returns
 // an error only for what an operator must mend.
-func Run(ctx context.Context, settings Settings, log zerolog.Logger) error {
+func Run(ctx context.Context, settings config.Settings, log zerolog.Logger) error {
 	s, err := newServer(settings, log)
 	if err != nil {
 		return err
@@ -79,13 +80,13 @@ func (s *server) watchConnection(ctx context.Context) error {
 	return conn.Wait(ctx)
 }
 
-func newServer(settings Settings, log zerolog.Logger) (s *server, err error) {
+func newServer(settings config.Settings, log zerolog.Logger) (s *server, err error) {
 	if err := settings.Validate(); err != nil {
 		return nil, err
 	}
 	s = &server{Settings: settings, alarms: alarm.NewSet(log), log: log}
 	host, _ := os.Hostname() // It only labels the connections.
-	if s.endpoint, err = s.Endpoint(Program(s.Tier) + "@" + host); err != nil {
+	if s.endpoint, err = s.Endpoint(config.Program(s.Tier) + "@" + host); err != nil {
 		return nil, err
 	}
 	s.endpoint.Heartbeat = heartbeat
@@ -103,7 +104,7 @@ func newServer(settings Settings, log zerolog.Logger) (s *server, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("give --state DIR: %w", err)
 		}
-		s.State = filepath.Join(cache, "metrelay", Program(s.Tier))
+		s.State = filepath.Join(cache, "metrelay", config.Program(s.Tier))
 	}
 	return s, nil
 }

@@ -6,13 +6,14 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/service"
 	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/topology"
 )
 
 func serviceCommand(tier topology.Tier) *cli.Command {
-	name := Program(tier)
+	name := config.Program(tier)
 	return service.Command(service.Spec{
 		Name:        name,
 		Description: "metrelay " + name,
@@ -29,12 +30,12 @@ func serviceCommand(tier topology.Tier) *cli.Command {
 	})
 }
 
-func servicePlan(name, config string) (plan service.Plan, err error) {
-	var s Settings
-	if err := settings.ReadFile(config, &s); err != nil {
+func servicePlan(name, path string) (plan service.Plan, err error) {
+	var s config.Settings
+	if err := settings.ReadFile(path, &s); err != nil {
 		return plan, err
 	}
-	if plan.Config, err = filepath.Abs(config); err != nil {
+	if plan.Config, err = filepath.Abs(path); err != nil {
 		return plan, err
 	}
 	if s.Log != "" {

@@ -2,44 +2,28 @@ package server
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/internal/centre/replay"
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/monitor/web"
-	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/topology"
 )
 
 // webhookPeriod gathers the alarms of one failure into one message.
 const webhookPeriod = 10 * time.Second
 
-// Monitoring are the settings of the page, the station list and the webhook.
-type Monitoring struct {
-	Stations string       `toml:"stations,omitempty" help:"the station list, a CSV or Excel file that is read again when it changes; with none, the stations that have been heard are expected"`
-	Encoding string       `toml:"encoding,omitempty" help:"the encoding of a CSV station list, such as gbk, where it cannot be told"`
-	Webhook  settings.URL `toml:"webhook,omitempty" help:"an address to which alarms are posted, in groups"`
-	HTTP     web.Settings `toml:"http,omitempty"`
-}
-
-func (m Monitoring) validate() error {
-	if scheme := m.Webhook.Reveal().Scheme; !m.Webhook.IsZero() && scheme != "http" && scheme != "https" {
-		return errors.New("the webhook's address starts with http:// or https://")
-	}
-	return m.HTTP.Validate()
-}
-
 // listen takes the page's address, once the topics are open.
 func (s *server) listen() (err error) {
 	o := web.Options{
-		Settings: s.HTTP,
-		Tier:     s.Tier,
-		Centre:   s.Centre,
-		Alarms:   s.alarms,
-		Log:      s.log.With().Str("part", "web").Logger(),
+		HTTP:   s.HTTP,
+		Tier:   s.Tier,
+		Centre: s.Centre,
+		Alarms: s.alarms,
+		Log:    s.log.With().Str("part", "web").Logger(),
 	}
 	for i, t := range s.topics {
 		m := &monitor.Topic{
@@ -67,7 +51,7 @@ func (s *server) startMonitoring(ctx context.Context, group *errgroup.Group) {
 	}
 	if !s.Webhook.IsZero() {
 		hook := monitor.Webhook{
-			URL: s.Webhook, Server: Program(s.Tier) + " " + s.Centre, Period: webhookPeriod,
+			URL: s.Webhook, Server: config.Program(s.Tier) + " " + s.Centre, Period: webhookPeriod,
 			Alarms: s.alarms, Log: s.log.With().Str("part", "webhook").Logger(),
 		}
 		group.Go(func() error { return hook.Run(ctx) })

@@ -17,8 +17,6 @@ import (
 	"github.com/metrelay/metrelay/topology"
 )
 
-const apiPath = "/api/v1/"
-
 // mountAPI lists the API; docs/api.md describes it. What reads the ledger never waits behind what reads the broker.
 func (s *Server) mountAPI() {
 	queries, fetches := make(turns, maxQueries), make(turns, maxFetches)
@@ -30,11 +28,11 @@ func (s *Server) mountAPI() {
 		"station": asked(s, func(q question) (monitor.Station, error) { return q.topic.Station(q.Query) }),
 		"traffic": asked(s, func(q question) (monitor.Traffic, error) { return q.topic.Traffic(q.Query) }),
 		"agents":  asked(s, func(q question) (monitor.Agents, error) { return q.topic.Agents(q.Query), nil }),
-		"missing": exported(s, missingSheet, func(q question) (monitor.Missing, error) { return q.topic.Missing(q.Query) }),
-		"counts":  exported(s, tableSheet, func(q question) (monitor.Table, error) { return q.topic.Counts(q.Query, q.by()) }),
+		"missing": exported(s, missingSheet, func(q question) (api.Missing, error) { return q.topic.Missing(q.Query) }),
+		"counts":  exported(s, tableSheet, func(q question) (api.Table, error) { return q.topic.Counts(q.Query, q.by()) }),
 		"rates":   exported(s, tableSheet, rates),
 	} {
-		s.Handle(Read, "GET "+apiPath+name, queries.queued(handler))
+		s.Handle(Read, "GET "+api.Path+name, queries.queued(handler))
 	}
 	for name, handler := range map[string]http.Handler{
 		"server":     asked(s, s.about),
@@ -43,10 +41,10 @@ func (s *Server) mountAPI() {
 		"queues":     asked(s, func(q question) (monitor.Queues, error) { return q.topic.Queues() }),
 		"quarantine": asked(s, func(q question) (monitor.Quarantine, error) { return q.topic.Quarantine(q.Context()) }),
 	} {
-		s.Handle(Read, "GET "+apiPath+name, handler)
+		s.Handle(Read, "GET "+api.Path+name, handler)
 	}
-	s.Handle(Act, "POST "+apiPath+"replay", asked(s, s.replay))
-	s.Handle(Act, "POST "+apiPath+"quarantine/retry", asked(s, func(q question) (struct{}, error) {
+	s.Handle(Act, "POST "+api.Path+"replay", asked(s, s.replay))
+	s.Handle(Act, "POST "+api.Path+"quarantine/retry", asked(s, func(q question) (struct{}, error) {
 		return struct{}{}, q.topic.Retry(q.Context(), q.values.Get("id"))
 	}))
 }
@@ -95,17 +93,8 @@ func (s *Server) about(q question) (About, error) {
 	return about, nil
 }
 
-// Status is a server at a glance.
-type Status struct {
-	Tier   topology.Tier    `json:"tier"`
-	Centre string           `json:"centre"`
-	Time   time.Time        `json:"time"`
-	Alarms []alarm.Alarm    `json:"alarms"`
-	Topics []monitor.Status `json:"topics"`
-}
-
-func (s *Server) status(q question) (Status, error) {
-	status := Status{
+func (s *Server) status(q question) (api.Status, error) {
+	status := api.Status{
 		Tier:   s.Tier,
 		Centre: s.Centre,
 		Time:   time.Now().UTC(),
@@ -122,19 +111,19 @@ func (s *Server) status(q question) (Status, error) {
 }
 
 // rates covers this month unless a period is given. Its days are UTC's, whatever the zone.
-func rates(q question) (monitor.Table, error) {
+func rates(q question) (api.Table, error) {
 	if q.values.Get("from")+q.values.Get("period") == "" {
 		q.values.Set("from", q.To.Add(-time.Second).Format("2006-01"))
 	}
 	q.zone = time.UTC
 	if err := q.readPeriod(); err != nil {
-		return monitor.Table{}, answer.Invalid(err)
+		return api.Table{}, answer.Invalid(err)
 	}
 	return q.topic.Rates(q.Query, q.by())
 }
 
-func (s *Server) trace(q question) (monitor.Trace, error) {
-	all := monitor.Trace{Reports: []*monitor.Traced{}}
+func (s *Server) trace(q question) (api.Trace, error) {
+	all := api.Trace{Reports: []*api.Traced{}}
 	for _, t := range s.topics(q) {
 		one, err := t.Trace(q.Context(), q.values.Get("id"), q.zone)
 		if answer.IsNotFound(err) && len(s.topics(q)) > 1 {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/xuri/excelize/v2"
 
-	"github.com/metrelay/metrelay/internal/monitor"
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/program/answer"
 )
 
@@ -29,12 +29,12 @@ func exported[T any](s *Server, toSheet func(T) (rows sheet, count int), to func
 			result, err = to(q)
 		}
 		rows, count := toSheet(result)
-		if err == nil && q.file() != "" && q.Limit == MaxRows && count-q.Offset > MaxRows {
+		if err == nil && q.file() != "" && q.Limit == api.MaxRows && count-q.Offset > api.MaxRows {
 			err = answer.Invalid(
 				fmt.Errorf(
 					"the file would have %d rows, and the limit is %d: ask for a shorter period, or one centre or code",
 					count-q.Offset,
-					MaxRows,
+					api.MaxRows,
 				),
 			)
 		}
@@ -57,7 +57,7 @@ func exported[T any](s *Server, toSheet func(T) (rows sheet, count int), to func
 	})
 }
 
-func tableSheet(t monitor.Table) (sheet, int) {
+func tableSheet(t api.Table) (sheet, int) {
 	return func(yield func([]any) bool) {
 		rate := func(r *float64) any {
 			if r == nil {
@@ -111,7 +111,7 @@ func tableSheet(t monitor.Table) (sheet, int) {
 }
 
 // missingSheet starts with the columns that [api.ReadGaps] reads.
-func missingSheet(m monitor.Missing) (sheet, int) {
+func missingSheet(m api.Missing) (sheet, int) {
 	return func(yield func([]any) bool) {
 		more := yield([]any{"station", "code", "time", "centre", "name", "cause"})
 		for _, g := range m.Reports {

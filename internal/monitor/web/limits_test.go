@@ -5,17 +5,19 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/monitor"
 )
 
 func TestAFileIsRefusedRatherThanCut(t *testing.T) {
 	s := &Server{Options: Options{Topics: []*monitor.Topic{{}}}}
-	for count, want := range map[int]int{MaxRows: http.StatusOK, MaxRows + 1: http.StatusBadRequest} {
+	for count, want := range map[int]int{api.MaxRows: http.StatusOK, api.MaxRows + 1: http.StatusBadRequest} {
 		w := httptest.NewRecorder()
 		handler := exported(
 			s,
 			missingSheet,
-			func(question) (monitor.Missing, error) { return monitor.Missing{Count: count}, nil },
+			func(question) (api.Missing, error) { return api.Missing{Count: count}, nil },
 		)
 		if handler.ServeHTTP(
 			w,
@@ -28,7 +30,7 @@ func TestAFileIsRefusedRatherThanCut(t *testing.T) {
 
 func TestWrongLoginsShutOutTheirAddressAlone(t *testing.T) {
 	handler := newLogins(
-		Settings{Readers: []string{"night:the-password"}},
+		config.HTTP{Readers: []string{"night:the-password"}},
 	).guard(Read, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	try := func(client, password string, want int) {
 		t.Helper()

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/answer"
 )
 
@@ -26,7 +27,7 @@ type logins struct {
 	failures failures
 }
 
-func newLogins(s Settings) *logins {
+func newLogins(s config.HTTP) *logins {
 	l := &logins{rights: map[[sha256.Size]byte]Right{}, failures: failures{left: map[netip.Prefix]*rate.Limiter{}}}
 	for right, list := range [...][]string{Read: s.Readers, Act: s.Operators} {
 		for _, login := range list {
@@ -39,7 +40,7 @@ func newLogins(s Settings) *logins {
 // rightOf gives every right where no login is set, but only under a loopback name:
 // a page elsewhere can point a name of its own at this machine.
 func (l *logins) rightOf(r *http.Request) Right {
-	if len(l.rights) == 0 && isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+	if len(l.rights) == 0 && config.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 		return Act
 	}
 	user, password, _ := r.BasicAuth()

@@ -10,16 +10,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/internal/program/when"
 )
 
-const (
-	defaultLimit = 100
-	// MaxRows is the most rows in one answer or file.
-	MaxRows = 500_000
-)
+const defaultLimit = 100
 
 // A question is a request's parameters.
 type question struct {
@@ -94,13 +91,13 @@ func (q *question) readPeriod() error {
 
 func (q *question) readPage() error {
 	if q.Limit = defaultLimit; q.file() != "" {
-		q.Limit = MaxRows
+		q.Limit = api.MaxRows
 	}
 	for name, into := range map[string]*int{"offset": &q.Offset, "limit": &q.Limit} {
 		if text := q.values.Get(name); text != "" {
 			n, err := strconv.Atoi(text)
-			if *into = n; err != nil || n < 0 || n > MaxRows {
-				return fmt.Errorf("%s is %q, not a number from 0 to %d", name, text, MaxRows)
+			if *into = n; err != nil || n < 0 || n > api.MaxRows {
+				return fmt.Errorf("%s is %q, not a number from 0 to %d", name, text, api.MaxRows)
 			}
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/rs/zerolog"
 
+	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/topology"
@@ -32,7 +33,7 @@ const (
 
 // Options are what a server shows.
 type Options struct {
-	Settings
+	config.HTTP
 	Tier   topology.Tier
 	Centre string
 	Topics []*monitor.Topic
@@ -55,9 +56,9 @@ type Server struct {
 func Listen(o Options) (*Server, error) {
 	s := &Server{
 		Options: o, mux: http.NewServeMux(),
-		logins: newLogins(o.Settings), pages: []Page{},
+		logins: newLogins(o.HTTP), pages: []Page{},
 	}
-	config, err := o.tls()
+	secure, err := o.TLS()
 	if err = cmp.Or(o.Validate(), err); err != nil {
 		return nil, err
 	}
@@ -72,9 +73,9 @@ func Listen(o Options) (*Server, error) {
 		return nil, fmt.Errorf("serve the page: %w; give another address with --http-listen", err)
 	}
 	s.url = "http://" + s.listener.Addr().String()
-	if config != nil {
-		s.url, s.listener = "https://"+s.listener.Addr().String(), tls.NewListener(s.listener, config)
-	} else if host, _, _ := net.SplitHostPort(s.listener.Addr().String()); !isLoopback(host) {
+	if secure != nil {
+		s.url, s.listener = "https://"+s.listener.Addr().String(), tls.NewListener(s.listener, secure)
+	} else if host, _, _ := net.SplitHostPort(s.listener.Addr().String()); !config.IsLoopback(host) {
 		o.Log.Warn().Msg("passwords cross the network unencrypted: set http.cert and http.key")
 	}
 

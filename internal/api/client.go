@@ -1,4 +1,4 @@
-package web
+package api
 
 import (
 	"bytes"
@@ -16,6 +16,12 @@ import (
 	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/internal/program/settings"
 )
+
+// Path starts the path of every request.
+const Path = "/api/v1/"
+
+// MaxRows is the most rows in one answer or file.
+const MaxRows = 500_000
 
 // answerWait bounds a question. A replay takes as long as it takes.
 const answerWait = time.Minute
@@ -72,7 +78,7 @@ func (c *Client) decode(body *bytes.Buffer, result any) error {
 }
 
 func (c *Client) do(ctx context.Context, method, path string, query url.Values, body []byte, to io.Writer) error {
-	address := c.server.Reveal().JoinPath(apiPath, path)
+	address := c.server.Reveal().JoinPath(Path, path)
 	if address.RawQuery = query.Encode(); address.Scheme != "http" && address.Scheme != "https" {
 		return errors.New("give the address of the relay's or the ingest's page, as in --server http://localhost:8640")
 	}

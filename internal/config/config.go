@@ -1,4 +1,5 @@
-package server
+// Package config holds the settings of the two servers, whose files metctl reads too.
+package config
 
 import (
 	"errors"

@@ -1,4 +1,4 @@
-package web
+package config
 
 import (
 	"crypto/tls"
@@ -13,8 +13,8 @@ import (
 
 const shortestPassword = 8
 
-// Settings are the [http] table of a server's settings.
-type Settings struct {
+// HTTP is the [http] table of a server's settings.
+type HTTP struct {
 	Listen    string   `toml:"listen,omitempty" help:"the address of the page and the API; by default 127.0.0.1:8640 in a province and 127.0.0.1:8641 nationally, or a free port if that is taken"`
 	Readers   []string `toml:"readers,omitempty" help:"a login, as user:password, that may look and download; off loopback a login is required"`
 	Operators []string `toml:"operators,omitempty" help:"a login, as user:password, that may also replay and retry"`
@@ -24,7 +24,7 @@ type Settings struct {
 }
 
 // Validate refuses settings that cannot work, or that would let anyone in from another machine.
-func (s Settings) Validate() error {
+func (s HTTP) Validate() error {
 	for _, login := range append(s.Readers[:len(s.Readers):len(s.Readers)], s.Operators...) {
 		if user, password, _ := strings.Cut(login, ":"); user == "" || len(password) < shortestPassword {
 			return fmt.Errorf(
@@ -33,14 +33,14 @@ func (s Settings) Validate() error {
 			)
 		}
 	}
-	if _, err := s.tls(); err != nil || s.Listen == "" {
+	if _, err := s.TLS(); err != nil || s.Listen == "" {
 		return err
 	}
 	host, _, err := net.SplitHostPort(s.Listen)
 	if err != nil {
 		return fmt.Errorf("http.listen is %q, not an address such as 127.0.0.1:8640", s.Listen)
 	}
-	if !isLoopback(host) && len(s.Readers)+len(s.Operators) == 0 {
+	if !IsLoopback(host) && len(s.Readers)+len(s.Operators) == 0 {
 		return fmt.Errorf(
 			"http.listen is %s, which other machines can reach: add a login to http.readers or http.operators",
 			s.Listen,
@@ -49,13 +49,14 @@ func (s Settings) Validate() error {
 	return nil
 }
 
-func isLoopback(host string) bool {
+// IsLoopback reports whether only this machine can reach a host.
+func IsLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()
 }
 
-// tls returns nil for plain HTTP.
-func (s Settings) tls() (*tls.Config, error) {
+// TLS returns nil for plain HTTP.
+func (s HTTP) TLS() (*tls.Config, error) {
 	if s.Cert == "" && s.Key == "" {
 		if s.ClientCA != "" {
 			return nil, errors.New("http.client_ca needs http.cert and http.key")
