@@ -141,7 +141,10 @@ func (p *Plan) compareGovernors(name string, ours, theirs rabbithole.Policy, arg
 		return
 	}
 	lacks := map[string]any{}
-	for _, key := range []string{"delivery-limit", "alternate-exchange", "max-age", "max-length-bytes"} {
+	needed := []string{
+		"delivery-limit", "consumer-disconnected-timeout", "alternate-exchange", "max-age", "max-length-bytes",
+	}
+	for _, key := range needed {
 		need, given := ours.Definition[key], Setting(theirs, arguments, key)
 		if need != nil && (given == nil || key == "delivery-limit" && spell(given) != spell(need)) {
 			lacks[key] = need

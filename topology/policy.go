@@ -122,12 +122,18 @@ func retention(topic Topic, n Names, live *Live) rabbithole.PolicyDefinition {
 }
 
 // quorumPolicy lifts the limit on redeliveries, past which RabbitMQ 4 discards a message.
-// Earlier versions have no limit, and refuse the value.
+// From 4.3 it also shortens the minute for which a queue keeps the consumers of a dead node, and their messages.
+// Earlier versions need neither, and refuse a policy that has them.
 func (l *Live) quorumPolicy() rabbithole.PolicyDefinition {
+	const disconnectedTimeout = 500 * time.Millisecond
+	definition := rabbithole.PolicyDefinition{}
 	if l.Version.AtLeast(4, 0) {
-		return rabbithole.PolicyDefinition{"delivery-limit": -1}
+		definition["delivery-limit"] = -1
 	}
-	return rabbithole.PolicyDefinition{}
+	if l.Version.AtLeast(4, 3) {
+		definition["consumer-disconnected-timeout"] = disconnectedTimeout.Milliseconds()
+	}
+	return definition
 }
 
 // consumedPolicy replicates a classic queue where the broker still can, and keeps its backlog on disk.
