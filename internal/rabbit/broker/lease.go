@@ -2,35 +2,54 @@ package broker
 
 import (
 	"context"
+	"fmt"
 	"time"
 
+	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 )
 
-// renewEvery is well under the 30 minutes for which the broker lets a delivery stay unacknowledged.
-const renewEvery = 5 * time.Minute
+const (
+	// renewEvery is how often the leader returns its token to the queue.
+	renewEvery = time.Second
+	// renewWait is how long the token may take to come back. It leaves room for the queue to elect a new leader.
+	renewWait = 5 * time.Second
+	// replaceEvery keeps a token's deliveries below 20, where RabbitMQ 4 discards it unless a policy says otherwise.
+	replaceEvery = 10 * renewEvery
+	// tokenPrefetch leaves room for new tokens beside the one that is held.
+	tokenPrefetch = 64
+)
 
 // Lead waits until this process is the one active consumer of a lease queue,
 // and then runs work. Its context ends when the lease is lost, and the lease is
 // kept until it returns. waiting is called once this process is in line.
 //
-// The broker announces no promotion, so the queue always holds a token. The
-// leader leaves the newest unacknowledged; when its connection ends or falls
-// silent, the broker hands that token to a standby.
+// The broker announces no promotion, so the queue always holds a token, and its
+// delivery is the sign. When the leader's connection ends or falls silent, the
+// broker hands the token to a standby.
+//
+// The broker announces no demotion either: a node that is cut off from its
+// cluster keeps its connections. So the leader keeps returning the token, which
+// comes back only through the queue's majority and only to the active consumer.
+// Returning is no publish, so it works during an alarm.
 func (e Endpoint) Lead(ctx context.Context, queue string, waiting func(), work func(context.Context) error) error {
 	held, release := Grace(ctx, time.Minute)
 	defer release()
-	tokens, err := e.Consume(held, Subscription{Queue: queue, Prefetch: 64})
+	conn, err := e.Dial(held)
 	if err != nil {
 		return err
 	}
-	defer tokens.Close()
-	go e.addTokens(held, queue)
+	defer conn.Close()
+	l, err := joinLease(conn, queue)
+	if err != nil {
+		return err
+	}
+	go e.supplyTokens(held, queue)
 
 	waiting()
-	first, err := tokens.Next(ctx, 1)
-	if err != nil {
+	if err := l.await(ctx); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -39,28 +58,132 @@ func (e Endpoint) Lead(ctx context.Context, queue string, waiting func(), work f
 		defer finished()
 		return work(ctx)
 	})
-	group.Go(func() error {
-		for token := first; ctx.Err() == nil; {
-			newer, err := tokens.Next(ctx, 1)
-			if err == nil {
-				token, err = newer, tokens.Ack(token...)
-			}
-			if err != nil && ctx.Err() == nil {
-				return err
-			}
-		}
-		return nil
-	})
+	group.Go(func() error { return l.renew(ctx) })
 	return group.Wait()
 }
 
-func (e Endpoint) addTokens(ctx context.Context, queue string) {
-	token := Message{Key: queue, Publishing: amqp.Publishing{DeliveryMode: amqp.Persistent}}
-	for wait := time.Duration(0); Sleep(ctx, wait); {
-		if wait = renewEvery; e.Send(ctx, token) != nil {
-			wait = time.Second
+// A lease is one process's consumer of a lease queue.
+type lease struct {
+	conn   *Conn
+	queue  string
+	tokens <-chan amqp.Delivery
+	// token is the one that is held, or nil while it is on its way back.
+	token *amqp.Delivery
+}
+
+func joinLease(conn *Conn, queue string) (*lease, error) {
+	ch, err := conn.Channel()
+	if err != nil {
+		return nil, err
+	}
+	if err := ch.Qos(tokenPrefetch, 0, false); err != nil {
+		return nil, err
+	}
+	tokens, err := ch.Consume(queue, TagPrefix+uuid.NewString(), false, false, false, false, nil)
+	if err != nil {
+		return nil, explainQueue(queue, err)
+	}
+	return &lease{conn: conn, queue: queue, tokens: tokens}, nil
+}
+
+// await returns nil once the lease is this process's.
+func (l *lease) await(ctx context.Context) error {
+	select {
+	case token, open := <-l.tokens:
+		if !open {
+			return l.ended()
+		}
+		return l.keep(&token)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// renew keeps the lease until ctx ends, and returns an error as soon as it is lost.
+func (l *lease) renew(ctx context.Context) error {
+	// The wait counts from the return of the token, so a pause of this process alone does not use it up.
+	timer := time.NewTimer(renewEvery)
+	defer timer.Stop()
+	for {
+		var err error
+		select {
+		case token, open := <-l.tokens:
+			if !open {
+				return l.ended()
+			}
+			if l.token == nil {
+				timer.Reset(renewEvery)
+			}
+			err = l.keep(&token)
+		case <-timer.C:
+			if l.token == nil {
+				return l.expired()
+			}
+			err = l.token.Nack(false, true)
+			l.token = nil
+			timer.Reset(renewWait)
+		case <-ctx.Done():
+			return nil
+		}
+		if err != nil {
+			return l.ended()
 		}
 	}
+}
+
+// keep holds one token, a new one for choice. It removes a token only while it holds another.
+func (l *lease) keep(token *amqp.Delivery) error {
+	if l.token == nil {
+		l.token = token
+		return nil
+	}
+	spare := token
+	if !token.Redelivered {
+		spare, l.token = l.token, token
+	}
+	return spare.Ack(false)
+}
+
+func (l *lease) ended() error {
+	if err := l.conn.Err(); err != nil {
+		return err
+	}
+	return fmt.Errorf("the broker at %s stopped delivering from the lease queue %s", l.conn.Address, l.queue)
+}
+
+func (l *lease) expired() error {
+	return fmt.Errorf(
+		"the lease has expired, as %s did not answer through %s for %s: look for a node that is down or cut off",
+		l.queue, l.conn.Address, renewWait,
+	)
+}
+
+// supplyTokens publishes a token now and then, until ctx ends. A standby does so too, in case the last was lost.
+// It has a connection of its own, which an alarm blocks.
+func (e Endpoint) supplyTokens(ctx context.Context, queue string) {
+	token := Message{Key: queue, Publishing: amqp.Publishing{DeliveryMode: amqp.Persistent}}
+	// The lease's consumer meets the same failures, and reports them.
+	_ = Retry(ctx, zerolog.Nop(), func(ctx context.Context) error {
+		conn, err := e.Dial(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		publisher, err := conn.Publisher(1)
+		if err != nil {
+			return err
+		}
+		for {
+			if err := publisher.Send(token); err != nil {
+				return err
+			}
+			select {
+			case <-time.After(replaceEvery):
+			case <-conn.Done():
+				return conn.Err()
+			}
+		}
+	})
 }
 
 // Send publishes messages over a connection of their own, and waits for their confirms.

@@ -1,0 +1,31 @@
+package health
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/metrelay/metrelay/internal/lab"
+	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/topology"
+)
+
+func TestCheckFindsTwoActiveServers(t *testing.T) {
+	t.Parallel()
+	labtest.EachVersion(t, func(t *testing.T, v lab.Access) {
+		b := applied(t, v, topology.National)
+		overlap := func() bool {
+			found, err := b.Check()
+			labtest.Must(t, err)
+			return strings.Contains(fmt.Sprint(found), "two servers are active")
+		}
+		first, second := labtest.Channel(t, v.AMQP), labtest.Channel(t, v.AMQP)
+		_, err := first.Consume(lab.IngestQueue, "metrelay-1", false, false, false, false, nil)
+		labtest.Must(t, err)
+		_, err = second.Consume(lab.IngestQueue, "metrelay-2", false, false, false, false, nil)
+		labtest.Must(t, err)
+		labtest.Eventually(t, "the finding", overlap)
+		labtest.Must(t, second.Close())
+		labtest.Eventually(t, "the finding to end", func() bool { return !overlap() })
+	})
+}
