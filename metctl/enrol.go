@@ -153,7 +153,7 @@ func recordAccounts(c *cli.Context, s config.Settings, accounts []topology.Accou
 	if office.API, err = s.Client(); err != nil {
 		return office, err
 	}
-	office.Topics = s.Topics
+	office.Endpoint, office.Topics = endpoint, s.Topics
 	if err := office.Record(accounts); err != nil {
 		return office, err
 	}

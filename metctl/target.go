@@ -64,6 +64,10 @@ func (t target) names() topology.Names { return t.topic.Names(topology.National)
 func (t target) endpoint() (broker.Endpoint, error) { return t.Endpoint("metctl") }
 
 func (t target) store() (record.Store, error) {
+	endpoint, err := t.endpoint()
+	if err != nil {
+		return record.Store{}, err
+	}
 	api, err := t.Client()
-	return record.Store{API: api, Exchange: t.names().State, Control: t.names().Control}, err
+	return record.Store{API: api, Endpoint: endpoint, Exchange: t.names().State, Control: t.names().Control}, err
 }

@@ -119,7 +119,7 @@ func exportTopology(c *cli.Context) error {
 		return err
 	}
 	empty, version := &topology.Live{Vhost: "/"}, c.String("rabbitmq")
-	if len(s.Broker) > 0 || !s.Management.IsZero() {
+	if len(s.Broker) > 0 || len(s.Management) > 0 {
 		api, err := s.Client()
 		if err != nil {
 			return err

@@ -41,10 +41,6 @@ func setPaused(c *cli.Context, paused bool) error {
 	if err != nil {
 		return err
 	}
-	endpoint, err := t.endpoint()
-	if err != nil {
-		return err
-	}
 	state := "paused"
 	if paused {
 		err = record.Save(store, uplink.PauseKind, uplink.PauseName, uplink.Pause{Since: time.Now().UTC()})
@@ -54,7 +50,7 @@ func setPaused(c *cli.Context, paused bool) error {
 	if err != nil {
 		return err
 	}
-	servers, err := store.Announce(c.Context, endpoint)
+	servers, err := store.Announce(c.Context, store.Endpoint)
 	if err != nil {
 		return err
 	}

@@ -35,6 +35,6 @@ func (l *Live) seeded(n Names) (bool, error) {
 
 func addRecord[T any](t *Topology, n Names, kind, name string, value T) error {
 	r, err := record.New(kind, name, value)
-	t.Bindings = append(t.Bindings, r.Binding(n.State))
+	t.Bindings = append(t.Bindings, r.Bindings(n.State)...)
 	return err
 }

@@ -17,7 +17,7 @@ import (
 // Common are the settings that both servers have, and all that national-ingest has.
 type Common struct {
 	management.Access
-	State     string            `toml:"state,omitempty" help:"the folder of the ledger, which can be deleted; by default in the user's cache folder"`
+	State     string            `toml:"state,omitempty" help:"the folder of the ledger and of a copy of the records, which can be deleted; by default in the user's cache folder"`
 	Log       string            `toml:"log,omitempty" help:"a file to log to, beside standard error"`
 	Catalog   string            `toml:"catalog,omitempty" help:"a TOML file that extends or overrides the built-in catalog of data codes"`
 	Retention settings.Duration `toml:"retention,omitempty" help:"how long the ledger finds a report and recognises its repeats"`

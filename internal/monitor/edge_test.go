@@ -28,6 +28,7 @@ func TestOnlyASubscriberNearTheJournalsEndIsExpiring(t *testing.T) {
 		j := journal.Journal{Endpoint: endpoint, Stream: names.Journal}
 		labtest.Must(t, j.Write(t.Context(), journal.NewEntry(journal.Marker)))
 		store := record.Store{API: &management.Client{Client: v.API(), VHost: v.Vhost()}, Exchange: names.State}
+		store.Endpoint = endpoint
 		for name, behind := range map[string]time.Duration{"CIMISS": 7 * time.Hour, "MICAPS": 5 * time.Hour} {
 			labtest.Must(
 				t,

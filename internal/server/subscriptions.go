@@ -22,7 +22,7 @@ func (t *topic) runDownlink(ctx context.Context) error {
 		return downlink.Desk{
 			Names:    t.names,
 			Endpoint: t.endpoint,
-			Store:    t.records.Store,
+			Records:  t.records,
 			Log:      t.part("downlink"),
 		}.Run(
 			ctx,
@@ -49,6 +49,7 @@ func (s *server) serveSubscribers() {
 	for _, t := range s.topics {
 		t.board = &subscription.Board{
 			Office:   subscription.Office{Tier: t.Tier, Names: t.names, Endpoint: t.endpoint, Store: t.records.Store},
+			Records:  t.records,
 			Stations: t.stations.List,
 		}
 		routes[strings.ToUpper(t.Name)] = subscriberRoutes(t.board)

@@ -38,7 +38,11 @@ type topic struct {
 func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 	t = &topic{server: s, Topic: from, names: from.Names(s.Tier), log: s.log.With().Str("topic", from.Name).Logger()}
 	t.queues = intake.Queues{Endpoint: s.endpoint, API: s.api, Names: t.names}
-	t.records = record.NewView(record.Store{API: s.api, Exchange: t.names.State, Control: t.names.Control})
+	t.records = record.NewView(
+		record.Store{API: s.api, Endpoint: s.endpoint, Exchange: t.names.State, Control: t.names.Control},
+	)
+	t.records.File = filepath.Join(s.State, "records", t.Name+".json")
+	t.records.Alarms, t.records.Log = s.alarms, t.part("records")
 	t.ledger, err = ledger.Open(ledger.Options{
 		Dir:       filepath.Join(s.State, "ledger", t.Name),
 		Journal:   journal.Journal{Endpoint: s.endpoint, Stream: t.names.Journal},
@@ -61,13 +65,7 @@ func (t *topic) close() {
 // start runs what a standby runs too, and waits for the lease.
 func (t *topic) start(ctx context.Context, group *errgroup.Group) {
 	group.Go(func() error { return t.ledger.Run(ctx) })
-	group.Go(func() error {
-		return broker.Retry(
-			ctx,
-			t.part("records"),
-			func(ctx context.Context) error { return t.records.Follow(ctx, t.endpoint) },
-		)
-	})
+	group.Go(func() error { return broker.Retry(ctx, t.part("records"), t.records.Follow) })
 	group.Go(func() error {
 		if err := broker.Retry(ctx, t.part("lease"), t.queues.Vet); err != nil {
 			return err

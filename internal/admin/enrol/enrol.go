@@ -13,6 +13,7 @@ import (
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/management"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/topology"
@@ -23,13 +24,14 @@ const tagPrefix = "metrelay-"
 
 // An Office enrols accounts for some topics of one virtual host.
 type Office struct {
-	API    *management.Client
-	Topics []topology.Topic
+	API      *management.Client
+	Endpoint broker.Endpoint
+	Topics   []topology.Topic
 }
 
 func (o Office) store(topic topology.Topic) record.Store {
 	n := topic.Names(topology.Province) // Both tiers name these alike.
-	return record.Store{API: o.API, Exchange: n.State, Control: n.Control}
+	return record.Store{API: o.API, Endpoint: o.Endpoint, Exchange: n.State, Control: n.Control}
 }
 
 // Stores returns where each topic's accounts are recorded.

@@ -27,7 +27,9 @@ func office(t *testing.T, v lab.Access, tier topology.Tier, topics ...topology.T
 	t.Helper()
 	_, err := topology.Apply(v.API(), v.Vhost(), tier, topics)
 	labtest.Must(t, err)
-	return fixture{t, enrol.Office{API: &management.Client{Client: v.API(), VHost: v.Vhost()}, Topics: topics}, v}
+	o := enrol.Office{API: &management.Client{Client: v.API(), VHost: v.Vhost()}, Topics: topics}
+	labtest.Must(t, o.Endpoint.URLs.UnmarshalText([]byte(v.AMQP)))
+	return fixture{t, o, v}
 }
 
 // enrol returns the address by which the account logs in.

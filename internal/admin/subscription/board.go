@@ -30,6 +30,7 @@ const (
 // A Board answers a server's page and API for one topic.
 type Board struct {
 	Office
+	Records  *record.View
 	Stations func() *stationlist.List
 
 	mu      sync.Mutex
@@ -100,11 +101,19 @@ func (b *Board) read(done chan<- struct{}) {
 // PublishColumns keeps a record of the station list's columns until ctx ends, so that metctl can check a filter
 // where the list is not. It is one session for [broker.Retry].
 func (b *Board) PublishColumns(ctx context.Context) error {
-	stored, err := record.Load[[]string](b.Store, columnsKind)
-	for known, wait := stored[columnsName], time.Duration(0); err == nil && broker.Sleep(ctx, wait); wait = columnsEvery {
-		if columns := b.Stations().Columns(); !slices.Equal(columns, known) {
-			known, err = columns, record.Save(b.Store, columnsKind, columnsName, columns)
+	for wait := time.Duration(0); broker.Sleep(ctx, wait); wait = columnsEvery {
+		stored, err := record.Decode[[]string](b.Records.Records(), columnsKind)
+		if err != nil {
+			return err
+		}
+		columns := b.Stations().Columns()
+		if slices.Equal(columns, stored[columnsName]) {
+			continue
+		}
+		err = record.Save(b.Records, columnsKind, columnsName, columns)
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -30,6 +30,7 @@ func holding(t *testing.T, format string) subscription.Office {
 		Control:  o.Names.Control,
 	}
 	labtest.Must(t, o.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
+	o.Store.Endpoint = o.Endpoint
 	labtest.Must(
 		t,
 		labtest.Channel(t, vhost.AMQP).ExchangeDeclare(o.Names.State, "fanout", true, false, true, false, nil),
@@ -65,16 +66,16 @@ func TestFormat1Opens(t *testing.T) {
 }
 
 func TestANewerFormatIsRefusedAndLeft(t *testing.T) {
-	o := holding(t, "2")
+	o := holding(t, "3")
 	_, changeErr := o.Subscribe(t.Context(), topology.Subscription{Name: "FLOOD", Form: "raw"}, nil)
 	_, removeErr := o.Unsubscribe(t.Context(), "FLOOD", func(string) error { return nil })
 	for _, err := range []error{changeErr, removeErr} {
-		if err == nil || !strings.Contains(err.Error(), "subscription.FLOOD on X.OBS.STATE has format 2") {
+		if err == nil || !strings.Contains(err.Error(), "subscription.FLOOD on X.OBS.STATE has format 3") {
 			t.Errorf("got %v", err)
 		}
 	}
 	left, err := o.Store.API.ListExchangeBindingsWithSource(o.Store.API.VHost, o.Names.State)
-	if err != nil || len(left) != 1 || left[0].Arguments["format"] != "2" {
+	if err != nil || len(left) != 1 || left[0].Arguments["format"] != "3" {
 		t.Errorf("got %+v, %v", left, err)
 	}
 }

@@ -53,11 +53,8 @@ func (o Office) Subscribe(ctx context.Context, s topology.Subscription, columns 
 	if err != nil {
 		return outcome, err
 	}
-	// The queue comes first, so that no server sees a subscription without one.
-	if err := plan.Apply(o.Store.API.Client); err != nil {
-		return outcome, err
-	}
-	if err := record.Save(o.Store, topology.SubscriptionKind, s.Name, outcome.Subscription); err != nil {
+	err = o.store(outcome.Subscription, plan)
+	if err != nil {
 		return outcome, err
 	}
 	if outcome.Servers, err = o.Store.Announce(ctx, o.Endpoint); err != nil {
@@ -69,6 +66,38 @@ func (o Office) Subscribe(ctx context.Context, s topology.Subscription, columns 
 		err = o.awaitNational(ctx, &outcome)
 	}
 	return outcome, err
+}
+
+// store makes the queue first, so that no server sees a subscription without one.
+func (o Office) store(s topology.Subscription, plan *topology.Plan) error {
+	r, err := record.New(topology.SubscriptionKind, s.Name, s)
+	if err != nil {
+		return err
+	}
+	err = plan.Apply(o.Store.API.Client)
+	if err == nil {
+		err = o.Store.Put(r)
+	}
+	if err == nil || len(plan.Conflicts) > 0 {
+		return err
+	}
+	undoErr := o.undo(s, plan)
+	if undoErr != nil {
+		return fmt.Errorf("%w; what was made for %s may be left, so repeat the command: %w", err, s.Name, undoErr)
+	}
+	return err
+}
+
+// undo removes what a failed plan made. A write can fail after the record is stored, and then all must stay.
+func (o Office) undo(s topology.Subscription, plan *topology.Plan) error {
+	stored, err := record.Load[topology.Subscription](o.Store, topology.SubscriptionKind)
+	if err != nil {
+		return err
+	}
+	if stored[s.Name].Queue == s.Queue && stored[s.Name].Exchange == s.Exchange {
+		return nil
+	}
+	return plan.Undo(o.Store.API.Client)
 }
 
 // Plan checks a subscription as [Office.Subscribe] does, and changes nothing.

@@ -49,12 +49,12 @@ func (d Downlink) Run(ctx context.Context) error {
 
 // awaitUse leaves an empty answer before the first request, so that later sessions know that there may be wishes to withdraw.
 func (d Downlink) awaitUse(ctx context.Context, wishes func() ([]string, error)) error {
-	answers, err := record.Load[Answer](d.Records.Store, answerKind)
+	answers, err := record.Decode[Answer](d.Records.Records(), answerKind)
 	for err == nil && len(answers) == 0 {
 		changed := d.Records.Changed()
 		var wanted []string
 		if wanted, err = wishes(); len(wanted) > 0 {
-			return record.Save(d.Records.Store, answerKind, envelope.National, Answer{})
+			return record.Save(d.Records, answerKind, envelope.National, Answer{})
 		}
 		select {
 		case <-changed:

@@ -20,7 +20,7 @@ import (
 type Desk struct {
 	Names    topology.Names
 	Endpoint broker.Endpoint
-	Store    record.Store
+	Records  *record.View
 	Log      zerolog.Logger
 }
 
@@ -43,10 +43,11 @@ func (d Desk) Run(ctx context.Context) error {
 
 // serve only logs a request that it must refuse: the province repeats it every few minutes.
 func (d Desk) serve(ctx context.Context, message *amqp.Delivery) error {
-	records, err := d.Store.List()
+	err := d.Records.Ready(ctx)
 	if err != nil {
 		return err
 	}
+	records := d.Records.Records()
 	subscriptions, subscriptionsErr := record.Decode[topology.Subscription](records, topology.SubscriptionKind)
 	stored, storedErr := record.Decode[[]string](records, WishesKind)
 	if err := errors.Join(subscriptionsErr, storedErr); err != nil {
@@ -60,13 +61,10 @@ func (d Desk) serve(ctx context.Context, message *amqp.Delivery) error {
 		return nil
 	}
 	if !slices.Equal(filters, stored[centre]) {
-		if err := record.Save(d.Store, WishesKind, centre, filters); err != nil {
+		if err := record.Save(d.Records, WishesKind, centre, filters); err != nil {
 			return err
 		}
 		d.Log.Info().Msgf("%s now asks for other provinces' reports by %d filters", centre, len(filters))
-	}
-	if _, err := d.Store.Announce(ctx, d.Endpoint); err != nil {
-		return err
 	}
 	answer, err := newMessage("", grant.Queue, Answer{Filters: filters, Allowed: grant.Filter})
 	if err != nil {

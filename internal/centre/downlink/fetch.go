@@ -75,5 +75,5 @@ func (d Downlink) keepAnswer(body []byte) error {
 		d.Log.Warn().Msgf("the national centre's answer cannot be read: %v", err)
 		return nil
 	}
-	return record.Save(d.Records.Store, answerKind, envelope.National, answer)
+	return record.Save(d.Records, answerKind, envelope.National, answer)
 }

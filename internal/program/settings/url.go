@@ -2,6 +2,7 @@ package settings
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
@@ -66,14 +67,19 @@ func (us *URLs) UnmarshalText(text []byte) error {
 			`give one text with commas between the addresses, as in "amqp://user:password@a,amqp://user:password@b"`,
 		)
 	}
+	return us.parse(text, "amqp", "a broker's")
+}
+
+// parse takes addresses of a scheme, or of its form with TLS.
+func (us *URLs) parse(text []byte, scheme, whose string) error {
 	*us = nil
 	for one := range strings.SplitSeq(nextURL.ReplaceAllString(string(text), "\n$1"), "\n") {
 		u, err := ParseURL(one)
 		if err != nil {
 			return err
 		}
-		if scheme := u.parsed.Scheme; scheme != "amqp" && scheme != "amqps" {
-			return errors.New("a broker's address starts with amqp:// or amqps://")
+		if u.parsed.Scheme != scheme && u.parsed.Scheme != scheme+"s" {
+			return fmt.Errorf("%s address starts with %s:// or %[2]ss://", whose, scheme)
 		}
 		*us = append(*us, u)
 	}
@@ -94,3 +100,20 @@ func (us URLs) join(spell func(URL) string) string {
 	}
 	return strings.Join(texts, ",")
 }
+
+// HTTPURLs are the addresses of one broker's management API, written as [URLs] are.
+type HTTPURLs URLs
+
+// UnmarshalText reads HTTP addresses; "" unsets them.
+func (us *HTTPURLs) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		*us = nil
+		return nil
+	}
+	return (*URLs)(us).parse(text, "http", "the management")
+}
+
+// MarshalText returns the addresses with their passwords.
+func (us HTTPURLs) MarshalText() ([]byte, error) { return URLs(us).MarshalText() }
+
+func (us HTTPURLs) String() string { return URLs(us).String() }

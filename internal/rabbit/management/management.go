@@ -3,7 +3,6 @@ package management
 
 import (
 	"cmp"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -22,9 +21,9 @@ const timeout = 30 * time.Second
 
 // Access is the settings by which a server or metctl reaches its broker.
 type Access struct {
-	Broker     settings.URLs `toml:"broker,omitempty" help:"the broker, as amqp://user:password@host:5672/vhost; several addresses with commas between them"`
-	Management settings.URL  `toml:"management,omitempty" help:"its management API, as http://user:password@host:15672; by default the broker's host and account"`
-	TLS        settings.TLS  `toml:"tls,omitempty"`
+	Broker     settings.URLs     `toml:"broker,omitempty" help:"the broker, as amqp://user:password@host:5672/vhost; several addresses with commas between them"`
+	Management settings.HTTPURLs `toml:"management,omitempty" help:"its management API, as http://user:password@host:15672; several addresses with commas between them; by default the broker's hosts and account"`
+	TLS        settings.TLS      `toml:"tls,omitempty"`
 }
 
 // A Client is the management API and the virtual host to use in it.
@@ -47,33 +46,26 @@ func (a Access) Endpoint(name string) (broker.Endpoint, error) {
 // Client returns the broker's management side. The virtual host is the one in
 // the broker's address, else the path of the management address, else "/".
 func (a Access) Client() (*Client, error) {
-	address := a.Management.Reveal()
-	vhost := strings.TrimPrefix(address.Path, "/")
-	switch {
-	case len(a.Broker) > 0:
-		amqp := a.Broker[0].Reveal()
-		vhost = cmp.Or(strings.TrimPrefix(amqp.Path, "/"), vhost)
-		if a.Management.IsZero() {
-			address = usualAddress(amqp)
-		}
-		address.User = cmp.Or(address.User, amqp.User)
-	case a.Management.IsZero():
+	addresses := a.addresses()
+	if len(addresses) == 0 {
 		return nil, errors.New("no management address is set: give --management http://user:password@host:15672")
 	}
-	if address.Scheme != "http" && address.Scheme != "https" {
-		return nil, errors.New("the management address starts with http:// or https://")
+	first := addresses[0]
+	vhost := strings.TrimPrefix(first.Path, "/")
+	if len(a.Broker) > 0 {
+		vhost = cmp.Or(strings.TrimPrefix(a.Broker[0].Reveal().Path, "/"), vhost)
 	}
 	config, err := a.TLS.Client()
 	if err != nil {
 		return nil, err
 	}
-	password, _ := address.User.Password()
-	client, err := rabbithole.NewTLSClient(
-		address.Scheme+"://"+address.Host,
-		address.User.Username(),
-		password,
-		transport(config),
-	)
+	// It keeps no connection, so that none stays tied to a node that has failed.
+	var transport http.RoundTripper = &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}
+	if len(addresses) > 1 {
+		transport = &failover{addresses: addresses, transport: transport}
+	}
+	password, _ := first.User.Password()
+	client, err := rabbithole.NewTLSClient(first.Scheme+"://"+first.Host, first.User.Username(), password, transport)
 	if err != nil {
 		return nil, err
 	}
@@ -81,20 +73,34 @@ func (a Access) Client() (*Client, error) {
 	return &Client{
 		Client: client,
 		VHost:  cmp.Or(vhost, "/"),
-		http:   http.Client{Transport: transport(config), Timeout: timeout},
+		http:   http.Client{Transport: transport, Timeout: timeout},
 	}, nil
+}
+
+// addresses returns those of the API, each with its account.
+func (a Access) addresses() []*url.URL {
+	var addresses []*url.URL
+	for _, given := range a.Management {
+		address := given.Reveal()
+		if address.User == nil && len(a.Broker) > 0 {
+			address.User = a.Broker[0].Reveal().User
+		}
+		addresses = append(addresses, address)
+	}
+	if len(addresses) > 0 {
+		return addresses
+	}
+	for _, amqp := range a.Broker {
+		addresses = append(addresses, usualAddress(amqp.Reveal()))
+	}
+	return addresses
 }
 
 func usualAddress(amqp *url.URL) *url.URL {
 	if amqp.Scheme == "amqps" {
-		return &url.URL{Scheme: "https", Host: net.JoinHostPort(amqp.Hostname(), "15671")}
+		return &url.URL{Scheme: "https", User: amqp.User, Host: net.JoinHostPort(amqp.Hostname(), "15671")}
 	}
-	return &url.URL{Scheme: "http", Host: net.JoinHostPort(amqp.Hostname(), "15672")}
-}
-
-// transport keeps no connection, so that none stays tied to a node that has failed.
-func transport(config *tls.Config) *http.Transport {
-	return &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}
+	return &url.URL{Scheme: "http", User: amqp.User, Host: net.JoinHostPort(amqp.Hostname(), "15672")}
 }
 
 // Done finishes a call that returns only a response.

@@ -85,3 +85,22 @@ func listen(ctx context.Context, endpoint broker.Endpoint, exchange string) (l l
 	}
 	return l, err
 }
+
+// forward passes on deliveries until ctx ends or the connection fails.
+func (l listener) forward(ctx context.Context, to chan<- *amqp.Delivery) error {
+	for {
+		got, err := l.Next(ctx, 1)
+		if err != nil {
+			return err
+		}
+		select {
+		case to <- got[0]:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		err = l.Ack(got...)
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,43 +1,37 @@
 package record
 
 import (
-	"fmt"
+	"context"
+	"errors"
+	"slices"
+	"time"
 
-	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
-
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/management"
 )
 
-// A Store is the records of one topic.
+const (
+	// writeWait bounds one write, with its wait for other writers.
+	writeWait = time.Minute
+	// batchSize is the most records written under one lock, which keeps a write well within holdLimit.
+	batchSize = 200
+)
+
+// A Store is the records of one topic. It reads them through the management API, and writes them over AMQP.
 type Store struct {
-	API *management.Client
+	API      *management.Client
+	Endpoint broker.Endpoint
 	// Exchange is the topic's state exchange, and Control its control exchange.
 	Exchange, Control string
 }
 
 // List returns all records.
 func (s Store) List() ([]Record, error) {
-	_, records, err := s.read()
-	return records, err
-}
-
-func (s Store) read() ([]rabbithole.BindingInfo, []Record, error) {
-	bindings, err := s.API.ListExchangeBindingsWithSource(s.API.VHost, s.Exchange)
-	if err == nil && len(bindings) == 0 { // The API gives the same answer for an exchange that does not exist.
-		_, err = s.API.GetExchange(s.API.VHost, s.Exchange)
-	}
-	if management.IsNotFound(err) {
-		return nil, nil, fmt.Errorf(
-			"the exchange %s is missing in the virtual host %s; \"metctl topology apply\" creates it",
-			s.Exchange,
-			s.API.VHost,
-		)
-	}
+	listed, err := s.listBindings()
 	if err != nil {
-		return nil, nil, s.API.Explain("read the records on "+s.Exchange, err)
+		return nil, err
 	}
-	records, err := FromBindings(bindings)
-	return bindings, records, err
+	return FromBindings(listed)
 }
 
 // Load returns the records of one kind, by name.
@@ -61,48 +55,44 @@ func Save[T any](s Writer, kind, name string, value T) error {
 	return s.Put(r)
 }
 
-// Put adds or replaces records, durably. Running servers see them within
-// half a minute, or once [Store.Announce] returns.
+// Put adds or replaces records, durably. After an error each is either as it was or as given.
+// Running servers see them within seconds, or once [Store.Announce] returns.
 func (s Store) Put(records ...Record) error {
-	bindings, stored, err := s.read()
-	if err != nil {
-		return err
-	}
-	revisions := map[string]int64{}
-	for _, r := range stored {
-		revisions[r.key()] = r.Revision
-	}
-	keys := map[string]bool{}
-	for _, r := range records {
-		r.Revision, keys[r.key()] = revisions[r.key()]+1, true
-		if err := management.Done(s.API.DeclareBinding(s.API.VHost, r.Binding(s.Exchange))); err != nil {
-			return s.API.Explain("store the "+r.Kind+" "+r.Name, err)
+	var known snapshot
+	for batch := range slices.Chunk(records, batchSize) {
+		if known.revision != "" {
+			time.Sleep(2 * lockPoll) // A program that waits for the lock gets its turn.
+		}
+		var err error
+		known, err = s.update(known, putting(batch))
+		if err != nil {
+			return err
 		}
 	}
-	return s.unbind(bindings, keys)
+	return nil
 }
 
 // Delete removes records of one kind, if they exist.
 func (s Store) Delete(kind string, names ...string) error {
-	bindings, _, err := s.read()
-	if err != nil {
-		return err
-	}
-	keys := map[string]bool{}
-	for _, name := range names {
-		keys[Record{Kind: kind, Name: name}.key()] = true
-	}
-	return s.unbind(bindings, keys)
+	_, err := s.update(snapshot{}, deleting(kind, names))
+	return err
 }
 
-func (s Store) unbind(bindings []rabbithole.BindingInfo, keys map[string]bool) error {
-	for _, b := range bindings {
-		if !keys[b.RoutingKey] {
-			continue
+// update writes, and reads the records first whenever known is not current.
+func (s Store) update(known snapshot, e edit) (snapshot, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), writeWait)
+	defer cancel()
+	for {
+		if known.revision != "" {
+			result, err := s.write(ctx, known, e, nil)
+			if !errors.Is(err, errOutdated) {
+				return result, err
+			}
 		}
-		if err := management.Done(s.API.DeleteBinding(s.API.VHost, b)); err != nil && !management.IsNotFound(err) {
-			return s.API.Explain("remove the record "+b.RoutingKey, err)
+		var err error
+		known, err = s.read(ctx)
+		if err != nil {
+			return snapshot{}, err
 		}
 	}
-	return nil
 }
