@@ -87,7 +87,7 @@ func TestNoReaderHoldsUpAnother(t *testing.T) {
 	labtest.Run(t, "metctl", "subscribe", "LOCAL", "--config", config)
 	serve(t, relay, config)
 
-	const count = 1500 // more than any prefetch or window
+	const count = 6000 // more than the largest prefetch, which is the uplink's 5,000
 	all := sim.NewChecker(lab.MICAPSQueue, lab.ProcessorQueue, "Q.OBS.TO.LOCAL")
 	send := func(first int, to lab.Access, queue string, holds int) {
 		source := func(i int) *envelope.Report { return network().Surface(first + i) }

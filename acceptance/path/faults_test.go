@@ -17,7 +17,12 @@ import (
 // underLoad runs each fault while reports flow, waits for the flow to resume after each, and returns the repeats.
 func underLoad(t *testing.T, l *lab.Lab, faults ...func()) int {
 	t.Helper()
-	c := national(t, l)
+	return checkUnderLoad(t, l, national(t, l), faults...)
+}
+
+// checkUnderLoad is underLoad for a checker that already watches the national consumers.
+func checkUnderLoad(t *testing.T, l *lab.Lab, c *sim.Checker, faults ...func()) int {
+	t.Helper()
 	var enough atomic.Bool
 	done := make(chan error, 1)
 	go func() {
@@ -56,12 +61,22 @@ func TestKillsAndACutLinkLoseNothing(t *testing.T) {
 		}
 	}
 	relay, ingest := l.Province.Servers[0], l.National.Servers[0]
-	underLoad(t, l, kill(relay), kill(ingest), kill(relay), kill(ingest), func() {
+	faults := []func(){kill(relay), kill(ingest), kill(relay), kill(ingest), func() {
 		l.Link.Cut()
 		ch := labtest.Channel(t, l.Province.AMQP)
 		labtest.Eventually(t, "reports to be parked", func() bool { return waiting(t, ch, "Q.OBS.PARKED.1") > 0 })
 		l.Link.Restore()
-	})
+	}}
+	// docs/limits.md allows 5,000 repeats at a consumer for each crash. National dispatch drops those that a
+	// relay or the link causes, so only the two kills of the ingest count, at each of the two consumers.
+	const bound = 2 * 2 * 5000
+	// These go first, so that there are enough reports to pass the bound if a server sent them again.
+	earlier, c := network(8), national(t, l)
+	earlier.Start = earlier.Start.Add(-12 * time.Hour)
+	labtest.Must(t, sim.Load{Source: earlier.Surface, Count: 11_000, Checker: c}.Send(t.Context(), l.Province.AMQP))
+	if repeats := checkUnderLoad(t, l, c, faults...); repeats > bound {
+		t.Errorf("%d repeats, over the bound of %d", repeats, bound)
+	}
 }
 
 func standby(t *testing.T, tier *lab.Tier) *lab.Server {
