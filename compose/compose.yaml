@@ -82,7 +82,7 @@ services:
 
   province:
     <<: *haproxy
-    environment: {TIER: province}
+    environment: {TIER: province, LOGIN: "admin:${PROVINCE_PASSWORD}"}
     ports: ["127.0.0.1:5672:5672", "127.0.0.1:15672:15672"]
     # A queue gets a copy on each node that is there when it is made.
     depends_on: {province-1: *healthy, province-2: *healthy, province-3: *healthy}
@@ -110,7 +110,7 @@ services:
 
   national:
     <<: *haproxy
-    environment: {TIER: national}
+    environment: {TIER: national, LOGIN: "admin:${NATIONAL_PASSWORD}"}
     ports: ["127.0.0.1:5673:5672", "127.0.0.1:15673:15672"]
     depends_on: {national-1: *healthy, national-2: *healthy, national-3: *healthy}
 

@@ -19,7 +19,7 @@ func TestTLSFromEndToEndThroughHAProxy(t *testing.T) {
 	stranger, err := lab.NewTLS(t.TempDir())
 	labtest.Must(t, err)
 	broker := labtest.Cluster(t, lab.ClusterOptions{Config: pki.Config()})
-	proxy, err := pki.StartHAProxy()
+	proxy, err := pki.StartHAProxy(broker.Access)
 	labtest.Must(t, err)
 	t.Cleanup(proxy.Kill)
 	plainProvince, err := broker.NewVhost("province")

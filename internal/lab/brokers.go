@@ -55,7 +55,7 @@ func Run(ctx context.Context, nodes int, o Options, use func(*Lab) error) error 
 		return err
 	}
 	defer os.RemoveAll(dir)
-	brokers, err := StartBrokers(dir, ClusterOptions{Nodes: nodes})
+	brokers, err := StartBrokers(dir, ClusterOptions{Nodes: nodes, Splittable: nodes > 1})
 	if err != nil {
 		return err
 	}

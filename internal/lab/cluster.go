@@ -19,6 +19,8 @@ type ClusterOptions struct {
 	Version Version
 	Nodes   int    // so many nodes behind HAProxy; 0 is one node and no HAProxy
 	Config  string // more lines of rabbitmq.conf, which win over the lab's
+	// Splittable leads the traffic between nodes through this process, so that Isolate can stop it.
+	Splittable bool
 }
 
 // Cluster is a broker. Its Access goes through HAProxy when there is one.
@@ -32,6 +34,8 @@ type Cluster struct {
 	install       installation
 	epmd          *Process
 	epmdPort      int
+	splittable    bool
+	network       network
 }
 
 // StartCluster starts a broker that keeps its files under dir, and returns when every node serves.
@@ -44,6 +48,7 @@ func StartCluster(dir string, o ClusterOptions) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{Dir: dir, secret: rand.Text(), extra: o.Config, install: install, epmdPort: FreePort()}
+	c.splittable = o.Splittable
 	if err := c.start(cmp.Or(o.Name, "rabbit"), o.Nodes); err != nil {
 		c.Close()
 		return nil, err
@@ -69,6 +74,11 @@ func (c *Cluster) start(name string, nodes int) error {
 	c.Access = c.Nodes[0].Access
 	if err := c.startPortMapper(name); err != nil {
 		return err
+	}
+	if c.splittable {
+		if err := c.network.start(c.Nodes, c.epmdPort); err != nil {
+			return err
+		}
 	}
 	if err := c.StartNodes(); err != nil {
 		return err
@@ -126,7 +136,9 @@ func (c *Cluster) startHAProxy(name string) (err error) {
 		nodes[i] = ports{n.amqpPort, n.managementPort}
 	}
 	c.Access = c.access(front.amqp, front.management)
-	if c.HAProxy, err = startHAProxy(filepath.Join(c.Dir, name+"-haproxy"), front, nodes, ""); err != nil {
+	site := proxySite{front: front, nodes: nodes, login: administrator + ":" + c.secret}
+	c.HAProxy, err = site.start(filepath.Join(c.Dir, name+"-haproxy"))
+	if err != nil {
 		return err
 	}
 	return c.HAProxy.Await(c.answers)
@@ -145,6 +157,7 @@ func (c *Cluster) Close() {
 	for _, n := range c.Nodes {
 		n.Kill()
 	}
+	c.network.close()
 	for _, p := range []*Process{c.HAProxy, c.epmd} {
 		if p != nil {
 			p.Kill()

@@ -16,6 +16,8 @@ type Node struct {
 	Access
 	sbin                     string
 	amqpPort, managementPort int
+	peerPort                 int // where it listens for the other nodes
+	epmdPort                 int // where it asks for theirs
 }
 
 // nodeConfig keeps a node on loopback and makes the management API's counts follow within a second.
@@ -35,6 +37,10 @@ const erlangFlags = "+sbwt none +sbwtdcpu none +sbwtdio none +SDcpu 1:1 +SDio 4 
 func (c *Cluster) newNode(name, shared string) (*Node, error) {
 	dir := filepath.Join(c.Dir, name)
 	n := &Node{sbin: c.install.sbin, amqpPort: FreePort(), managementPort: FreePort()}
+	n.peerPort, n.epmdPort = FreePort(), c.epmdPort
+	if c.splittable {
+		n.epmdPort = FreePort()
+	}
 	n.Access = c.access(n.amqpPort, n.managementPort)
 	n.Process = &Process{
 		Name: erlangName(name),
@@ -45,12 +51,12 @@ func (c *Cluster) newNode(name, shared string) (*Node, error) {
 			"PATH=" + c.install.erlang + ":" + os.Getenv("PATH"),
 			"LC_ALL=C.UTF-8",
 			"ERL_FLAGS=" + erlangFlags,
-			"ERL_EPMD_PORT=" + strconv.Itoa(c.epmdPort),
+			"ERL_EPMD_PORT=" + strconv.Itoa(n.epmdPort),
 			"ERL_CRASH_DUMP_SECONDS=0",
 			"RUNNING_UNDER_SYSTEMD=true", // The script then becomes the server, and signals reach it.
 			"RABBITMQ_SCHEDULER_BIND_TYPE=u",
 			"RABBITMQ_NODENAME=" + erlangName(name),
-			"RABBITMQ_DIST_PORT=" + strconv.Itoa(FreePort()),
+			"RABBITMQ_DIST_PORT=" + strconv.Itoa(n.peerPort),
 			"RABBITMQ_CONF_ENV_FILE=" + filepath.Join(dir, "absent"),
 			"RABBITMQ_ADVANCED_CONFIG_FILE=" + filepath.Join(dir, "advanced.config"),
 			"RABBITMQ_CONFIG_FILE=" + filepath.Join(dir, "rabbitmq.conf"),

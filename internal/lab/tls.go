@@ -87,11 +87,16 @@ management.ssl.keyfile = %[3]s
 }
 
 // StartHAProxy puts a proxy before the broker's TLS listeners, as docs/security.md says. Access leads through it from then on.
-func (t *TLS) StartHAProxy() (*Process, error) {
+func (t *TLS) StartHAProxy(broker Access) (*Process, error) {
 	dir, node := filepath.Dir(t.CA), ports{t.AMQPPort, t.ManagementPort}
 	t.AMQPPort, t.ManagementPort = FreePort(), FreePort()
-	check := fmt.Sprintf("check-ssl ca-file %s crt %s", t.CA, filepath.Join(dir, "check.pem"))
-	p, err := startHAProxy(filepath.Join(dir, "haproxy"), ports{t.AMQPPort, t.ManagementPort}, []ports{node}, check)
+	site := proxySite{
+		front:        ports{t.AMQPPort, t.ManagementPort},
+		nodes:        []ports{node},
+		login:        mustParse(broker.Management).User.String(),
+		certificates: fmt.Sprintf("ca-file %s crt %s", t.CA, filepath.Join(dir, "check.pem")),
+	}
+	p, err := site.start(filepath.Join(dir, "haproxy"))
 	if err != nil {
 		return nil, err
 	}
