@@ -15,14 +15,14 @@ func (r *run) anyNode(t *lab.Tier) *lab.Node {
 	return t.Cluster.Nodes[r.dice.IntN(len(t.Cluster.Nodes))]
 }
 
-func leaderOf(t *lab.Tier, queue string) (*lab.Process, error) {
+func leaderOf(t *lab.Tier, queue string) (*lab.Node, error) {
 	q, err := t.API().GetQueue(t.Vhost(), queue)
 	if err != nil {
 		return nil, err
 	}
 	for _, n := range t.Cluster.Nodes {
 		if n.Name == q.Node {
-			return n.Process, nil
+			return n, nil
 		}
 	}
 	return nil, fmt.Errorf("%s is led by the unknown node %q", queue, q.Node)
@@ -59,6 +59,29 @@ func restartCluster(tier func(*run) *lab.Tier) striker {
 	}
 }
 
+// splitCluster cuts a queue's leader off from the other nodes, but not from its clients.
+func splitCluster(tier func(*run) *lab.Tier, queue string) striker {
+	return func(r *run) (func() error, error) {
+		cluster := tier(r).Cluster
+		node, err := leaderOf(tier(r), queue)
+		if err != nil {
+			return nil, err
+		}
+		heal := func() error {
+			cluster.Heal()
+			return nil
+		}
+		return heal, cluster.Isolate(node)
+	}
+}
+
+func loseManagement(tier func(*run) *lab.Tier) striker {
+	return func(r *run) (func() error, error) {
+		cluster := tier(r).Cluster
+		return cluster.StartManagement, cluster.StopManagement()
+	}
+}
+
 func alarm(tier func(*run) *lab.Tier, command, raised, cleared string) striker {
 	return func(r *run) (func() error, error) {
 		node := r.anyNode(tier(r))
@@ -67,16 +90,36 @@ func alarm(tier func(*run) *lab.Tier, command, raised, cleared string) striker {
 	}
 }
 
-// fillSubscriber stops a consumer and limits its queue. An operator policy adds to the queue's own.
-func fillSubscriber(r *run) (func() error, error) {
+// limitSubscriber shortens CIMISS's queue until lift is called. An operator policy adds to the queue's own.
+func (r *run) limitSubscriber(length int) (lift func() error, err error) {
 	api, vhost := r.National.API(), r.National.Vhost()
-	r.stopCIMISS()
-	err := lab.Done(api.PutOperatorPolicy(vhost, "full", rabbithole.OperatorPolicy{
-		Pattern: "CIMISS$", ApplyTo: "queues", Definition: rabbithole.PolicyDefinition{"max-length": 50},
+	err = lab.Done(api.PutOperatorPolicy(vhost, "full", rabbithole.OperatorPolicy{
+		Pattern:    `^Q\.OBS\.TO\.CIMISS$`,
+		ApplyTo:    "queues",
+		Definition: rabbithole.PolicyDefinition{"max-length": length},
 	}))
+	return func() error { return lab.Done(api.DeleteOperatorPolicy(vhost, "full")) }, err
+}
+
+// fillSubscriber makes a queue refuse reports for a while.
+func fillSubscriber(r *run) (func() error, error) {
+	r.stopCIMISS()
+	lift, err := r.limitSubscriber(50)
 	return func() error {
 		r.startCIMISS()
-		return lab.Done(api.DeleteOperatorPolicy(vhost, "full"))
+		return lift()
+	}, err
+}
+
+// stopConsumer stands for a stop of days: the queue is full after five seconds, and the rest goes to the overflow.
+// The limit stays until the consumer has caught up, as the default bound would.
+func stopConsumer(r *run) (func() error, error) {
+	r.stopCIMISS()
+	lift, err := r.limitSubscriber(int(5 * r.Rate))
+	return func() error {
+		r.startCIMISS()
+		r.afterCatchUp = lift
+		return nil
 	}, err
 }
 

@@ -22,6 +22,17 @@ func TestRunFailsWhenAReportIsWithheld(t *testing.T) {
 	}
 }
 
+func TestAPlanOfFortyHoldsEveryFault(t *testing.T) {
+	t.Parallel()
+	plan, err := NewPlan(Options{Seed: 1, Faults: 40, Rate: 100})
+	labtest.Must(t, err)
+	for _, name := range Names() {
+		if !slices.ContainsFunc(plan.rounds, func(round []fault) bool { return round[0].name == name }) {
+			t.Errorf("%q is left out", name)
+		}
+	}
+}
+
 func TestPlanFollowsItsSeedAndUsesEveryFault(t *testing.T) {
 	t.Parallel()
 	deal := func(seed uint64) (firsts []string, pairs int) {

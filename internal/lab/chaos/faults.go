@@ -50,12 +50,27 @@ func faults() []fault {
 			{name: "slow the link", place: "link", strike: breakLink(slow), hold: 8 * time.Second},
 			{name: "fill a subscriber's queue", place: "national", strike: fillSubscriber, hold: 5 * time.Second},
 			{name: "unbind a subscriber's queue", place: "national", strike: unbindSubscriber, hold: 3 * time.Second},
+			{name: "stop a consumer", place: "national", strike: stopConsumer, hold: 20 * time.Second},
+			{
+				name:   "send a radar backlog",
+				place:  "radar",
+				strike: radarBacklog,
+				hold:   5 * time.Second,
+				spare:  true,
+				resume: afterKill,
+			},
 		})
 }
 
 func tierFaults(place, server, queue string, tier func(*run) *lab.Tier) []fault {
 	anyNode := func(r *run) (*lab.Process, error) { return r.anyNode(tier(r)).Process, nil }
-	leader := func(r *run) (*lab.Process, error) { return leaderOf(tier(r), queue) }
+	leader := func(r *run) (*lab.Process, error) {
+		node, err := leaderOf(tier(r), queue)
+		if err != nil {
+			return nil, err
+		}
+		return node.Process, nil
+	}
 	proxy := func(r *run) (*lab.Process, error) { return tier(r).Cluster.HAProxy, nil }
 	active := func(r *run) (*lab.Process, error) {
 		s, err := activeServer(tier(r))
@@ -98,6 +113,20 @@ func tierFaults(place, server, queue string, tier func(*run) *lab.Tier) []fault 
 			resume: afterFreeze,
 		},
 		{name: "freeze the " + place + " HAProxy", strike: freeze(proxy), hold: noticed, resume: afterFreeze},
+		{
+			name:   "split the " + place + " cluster",
+			strike: splitCluster(tier, queue),
+			hold:   15 * time.Second,
+			spare:  true,
+			resume: afterFreeze,
+		},
+		{
+			name:   "lose the " + place + " management API",
+			strike: loseManagement(tier),
+			hold:   5 * time.Second,
+			spare:  true,
+			resume: afterKill,
+		},
 		{name: "restart the " + place + " cluster", strike: restartCluster(tier), hold: time.Second},
 		{
 			name:   "raise a " + place + " memory alarm",

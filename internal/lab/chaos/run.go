@@ -27,6 +27,12 @@ type run struct {
 	agent       *lab.Process
 	startCIMISS func()
 	stopCIMISS  func()
+	// sendAside starts a load and does not wait, as the other fault of a pair may hold it up.
+	sendAside func(sim.Load)
+	// afterCatchUp, if a repair sets it, runs once the reports of that round have arrived.
+	afterCatchUp func() error
+	// radarFiles counts those that were sent, so that no two are alike.
+	radarFiles int
 }
 
 // Run adds a standby to each tier, an agent and consumers, and sends reports through the plan's faults.
@@ -56,6 +62,9 @@ func (p *Plan) Run(ctx context.Context, l *lab.Lab, progress io.Writer) (result 
 	var over atomic.Bool
 	enough := func(int) bool { return over.Load() && r.checker.Tally().Sent >= p.Reports }
 	tasks, sending := errgroup.WithContext(ctx)
+	r.sendAside = func(load sim.Load) {
+		tasks.Go(func() error { return load.Send(sending, r.Province.AMQP) })
+	}
 	tasks.Go(func() error { return r.publish(sending, enough) })
 	tasks.Go(func() error { return r.writeFiles(sending, watched, enough) })
 	tasks.Go(func() (err error) {
@@ -117,6 +126,10 @@ func (r *run) strike(ctx context.Context, faults []fault) (round Round, err erro
 		return round, err
 	}
 	err = errors.Join(whole(r.Province), whole(r.National), r.catchUp(ctx))
+	if r.afterCatchUp != nil {
+		err = errors.Join(err, r.afterCatchUp())
+		r.afterCatchUp = nil
+	}
 	round.Repeats = r.checker.Tally().Repeated - repeatsBefore
 	return round, errors.Join(err, r.allRunning())
 }

@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
@@ -34,6 +35,22 @@ func (r *run) publish(ctx context.Context, enough func(int) bool) error {
 		Group:   published,
 	}
 	return load.Send(ctx, r.Province.AMQP)
+}
+
+// radarBacklog sends at once the files that take the link some 16 s. Live reports must pass them.
+func radarBacklog(r *run) (func() error, error) {
+	const files, size = 4, 5_000_000
+	radars := sim.Network{Seed: r.Seed, Start: time.Now().Truncate(time.Hour).Add(-24 * time.Hour)}.Radar(size)
+	first := r.radarFiles
+	r.radarFiles += files
+	load := sim.Load{
+		Source:  func(i int) *envelope.Report { return radars(first + i) },
+		Count:   files,
+		Checker: r.checker,
+		Group:   "radar",
+	}
+	r.sendAside(load)
+	return func() error { return nil }, nil
 }
 
 // startAgent runs station-client as a gateway, and returns the folder that it watches.
