@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,8 @@ type Conn struct {
 	end     context.CancelCauseFunc
 	closed  chan struct{}
 	blocked atomic.Bool
+	// lowOnDisk is set if a disk alarm stood when the connection was blocked.
+	lowOnDisk atomic.Bool
 }
 
 func newConn(connection *amqp.Connection, sock *socket, address string, end context.CancelCauseFunc) *Conn {
@@ -41,6 +44,7 @@ func (c *Conn) watch(lost <-chan *amqp.Error, blockings <-chan amqp.Blocking) {
 		case err := <-lost:
 			c.end(fmt.Errorf("lost the connection to the broker at %s: %w", c.Address, closeReason(err)))
 		case blocking := <-blockings:
+			c.lowOnDisk.Store(blocking.Active && strings.Contains(blocking.Reason, "disk"))
 			c.blocked.Store(blocking.Active)
 		case <-c.Done():
 		}
@@ -84,6 +88,10 @@ func (c *Conn) Wait(ctx context.Context) error {
 // Blocked reports whether the broker has stopped taking this connection's
 // publishes, for lack of memory or disk.
 func (c *Conn) Blocked() bool { return c.blocked.Load() }
+
+// BlockedForDisk is Blocked, for a disk alarm. The broker gives its reason once, so this
+// misses a disk alarm that began while a memory alarm was blocking the connection.
+func (c *Conn) BlockedForDisk() bool { return c.lowOnDisk.Load() }
 
 // Channel opens a channel, for declarations and basic.get.
 func (c *Conn) Channel() (*amqp.Channel, error) { return c.amqp.Channel() }

@@ -3,11 +3,10 @@ package broker
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
@@ -24,9 +23,12 @@ const (
 // A Subscription says what to consume, and how much to hold unacknowledged.
 type Subscription struct {
 	Queue string
-	// Prefetch limits the messages held.
+	// Prefetch limits the messages held. The broker is asked for two at first, then for as many as fit MaxBytes.
 	Prefetch int
-	// MaxBytes limits their bytes, give or take one; the default is 16 MiB.
+	// Fixed asks for all of Prefetch, and never subscribes again. Set it for a queue with a single active
+	// consumer, which would pass to another, and for one that is deleted with its last consumer.
+	Fixed bool
+	// MaxBytes limits their bytes, give or take one, but two may always be held; the default is 16 MiB.
 	MaxBytes int
 	// Gather is the least time from one small batch to the next. A steady trickle then costs each later step
 	// one turn for many messages, while a message that comes alone, and a backlog, are not delayed.
@@ -46,6 +48,9 @@ type Consumer struct {
 	gather  time.Duration
 	// nextBatch is when the next batch is due. Only Next uses it.
 	nextBatch time.Time
+	// room is how many more deliveries Next may give out. After a change of prefetch, more may have arrived.
+	room      atomic.Int64
+	roomFreed chan struct{}
 
 	mu    sync.Mutex
 	acked uint64          // every tag up to this one is acknowledged
@@ -71,46 +76,57 @@ func (c *Conn) Consume(s Subscription) (*Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := ch.Qos(s.Prefetch, 0, false); err != nil {
+	consumer := &Consumer{
+		Conn: c, ch: ch, arrived: make(chan *amqp.Delivery, 2*s.Prefetch), ahead: map[uint64]bool{},
+		budget: newBudget(cmp.Or(s.MaxBytes, 16<<20)), gather: s.Gather, roomFreed: make(chan struct{}, 1),
+	}
+	consumer.room.Store(int64(s.Prefetch))
+	prefetcher := newPrefetcher(consumer, s)
+	if err := prefetcher.start(); err != nil {
 		return nil, err
 	}
-	closes := ch.NotifyClose(make(chan *amqp.Error, 1))
-	deliveries, err := ch.Consume(
-		s.Queue,
-		cmp.Or(s.Tag, TagPrefix)+uuid.NewString(),
-		false,
-		false,
-		false,
-		false,
-		s.Args,
-	)
-	if err != nil {
-		return nil, explainQueue(s.Queue, err)
-	}
-	consumer := &Consumer{
-		Conn: c, ch: ch, arrived: make(chan *amqp.Delivery, s.Prefetch), ahead: map[uint64]bool{},
-		budget: newBudget(cmp.Or(s.MaxBytes, 16<<20)), gather: s.Gather,
-	}
 	c.sock.budget.Store(consumer.budget)
-	go consumer.receive(s.Queue, deliveries, closes)
+	go func() { c.end(prefetcher.run()) }()
 	return consumer, nil
 }
 
 // receive empties the library's buffer, which has no bound, so that the budget sees all that is held.
-func (c *Consumer) receive(queue string, deliveries <-chan amqp.Delivery, closes <-chan *amqp.Error) {
+// It returns the stream offset that follows the last delivery, or 0 if there is none.
+func (c *Consumer) receive(deliveries <-chan amqp.Delivery) (nextOffset int64) {
 	for d := range deliveries {
+		if offset, ok := d.Headers[StreamOffset].(int64); ok {
+			nextOffset = offset + 1
+		}
 		c.budget.charge(&d)
 		select {
 		case c.arrived <- &d:
 		case <-c.Done():
 		}
 	}
-	select {
-	case err := <-closes:
-		c.end(fmt.Errorf("read the queue %s at %s: %w", queue, c.Address, closeReason(err)))
-	default:
-		c.end(fmt.Errorf("the broker stopped delivering from the queue %s, as it does when a queue is deleted", queue))
+	return nextOffset
+}
+
+// holdAcks makes Ack wait until resume is called.
+func (c *Consumer) holdAcks() (resume func()) {
+	c.mu.Lock()
+	return c.mu.Unlock
+}
+
+// Subscriptions is the most consumers that the broker may count for this one. A subscription that
+// was replaced to change the prefetch lasts until its deliveries are acknowledged.
+func (c *Consumer) Subscriptions() int { return c.budget.subscriptions() }
+
+func (c *Consumer) awaitRoom(ctx context.Context) error {
+	for c.room.Load() <= 0 {
+		select {
+		case <-c.roomFreed:
+		case <-c.Done():
+			return c.Err()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
+	return nil
 }
 
 // Next waits for a delivery, and returns it with those that are already there,
@@ -122,8 +138,12 @@ func (c *Consumer) Next(ctx context.Context, limit int) ([]*amqp.Delivery, error
 	if wait := time.Until(c.nextBatch); wait > 0 {
 		Sleep(ctx, wait)
 	}
+	if err := c.awaitRoom(ctx); err != nil {
+		return nil, err
+	}
 	select {
 	case d := <-c.arrived:
+		limit = min(limit, int(c.room.Load()))
 		batch, size := []*amqp.Delivery{d}, len(d.Body)
 		for len(batch) < limit && size < batchBytes && len(c.arrived) > 0 {
 			d = <-c.arrived
@@ -132,6 +152,7 @@ func (c *Consumer) Next(ctx context.Context, limit int) ([]*amqp.Delivery, error
 		if c.gather > 0 && len(batch) < fewMessages && size < batchBytes/8 {
 			c.nextBatch = time.Now().Add(c.gather)
 		}
+		c.room.Add(-int64(len(batch)))
 		return batch, nil
 	case <-c.Done():
 		return nil, c.Err()
@@ -148,6 +169,8 @@ func (c *Consumer) Ack(deliveries ...*amqp.Delivery) error {
 		c.ahead[d.DeliveryTag] = true
 	}
 	c.budget.release(deliveries)
+	c.room.Add(int64(len(deliveries)))
+	wake(c.roomFreed)
 	for c.ahead[c.acked+1] {
 		c.acked++
 		delete(c.ahead, c.acked)

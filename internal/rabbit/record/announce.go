@@ -75,7 +75,7 @@ func listen(ctx context.Context, endpoint broker.Endpoint, exchange string) (l l
 		return ch.QueueBind(q.Name, "", exchange, false, nil)
 	})
 	if err == nil {
-		l.Consumer, err = conn.Consume(broker.Subscription{Queue: l.queue, Prefetch: noticeWindow})
+		l.Consumer, err = conn.Consume(broker.Subscription{Queue: l.queue, Prefetch: noticeWindow, Fixed: true})
 	}
 	if err != nil {
 		conn.Close()
