@@ -1,21 +1,25 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
 
 // Each shows visit the entries from a start on, until it returns false or an error, or ctx ends.
+// If all else goes well but entries were dropped on the way, the error is a [Gap].
 func (j Journal) Each(ctx context.Context, from Start, visit func(*Entry) (more bool, err error)) error {
 	r, err := j.Read(ctx, from)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	return r.each(ctx, visit)
+	err = r.Each(ctx, visit)
+	return cmp.Or(err, r.missed())
 }
 
 // Since shows visit the entries from about a time to the journal's present end, which it returns.
+// If all else goes well but entries were dropped on the way, the error is a [Gap].
 func (j Journal) Since(ctx context.Context, from time.Time, visit func(*Entry) error) (end Position, err error) {
 	r, err := j.Read(ctx, AtTime(time.Unix(max(0, from.Unix()), 0)))
 	if err != nil {
@@ -26,15 +30,25 @@ func (j Journal) Since(ctx context.Context, from time.Time, visit func(*Entry) e
 	if end, err = j.Mark(ctx); err != nil {
 		return end, err
 	}
-	return end, r.each(ctx, func(e *Entry) (bool, error) {
+	err = r.Each(ctx, func(e *Entry) (bool, error) {
 		if e.Offset >= end.Offset {
 			return false, nil
 		}
 		return true, visit(e)
 	})
+	return end, cmp.Or(err, r.missed())
 }
 
-func (r *Reader) each(ctx context.Context, visit func(*Entry) (more bool, err error)) error {
+// missed returns one [Gap] that spans all that the reader has met, or nil.
+func (r *Reader) missed() error {
+	if len(r.gaps) == 0 {
+		return nil
+	}
+	return Gap{After: r.gaps[0].After, Before: r.gaps[len(r.gaps)-1].Before}
+}
+
+// Each shows visit the reader's entries, until it returns false or an error, or ctx ends.
+func (r *Reader) Each(ctx context.Context, visit func(*Entry) (more bool, err error)) error {
 	for {
 		entries, err := r.Next(ctx)
 		if err != nil {

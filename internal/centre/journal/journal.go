@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	offsetArgument = "x-stream-offset"
-	// readAhead is small because an entry may hold a megabyte, and the broker loads all that it sends.
+	offsetArgument = broker.StreamOffset
+	// readAhead is the most entries that a reader asks for. It is small because the next may each hold a large file.
 	readAhead = 64
 	// answerWait bounds the wait for an entry that must exist.
 	answerWait = 10 * time.Second
@@ -69,7 +69,12 @@ func AtOffset(offset int64) Start { return Start{offset} }
 func AtTime(t time.Time) Start { return Start{t} }
 
 // A Reader reads entries in order, and takes none away.
-type Reader struct{ consumer *broker.Consumer }
+type Reader struct {
+	journal  Journal
+	consumer *broker.Consumer
+	last     *Position
+	gaps     []Gap
+}
 
 // Read opens a reader, which is closed when ctx ends.
 func (j Journal) Read(ctx context.Context, from Start) (*Reader, error) {
@@ -80,11 +85,11 @@ func (j Journal) read(ctx context.Context, from Start, ahead int) (*Reader, erro
 	consumer, err := j.Endpoint.Consume(ctx, broker.Subscription{
 		Queue: j.Stream, Prefetch: ahead, MaxBytes: 4 << 20, Args: amqp.Table{offsetArgument: from.argument},
 	})
-	return &Reader{consumer}, err
+	return &Reader{journal: j, consumer: consumer}, err
 }
 
 // Next waits for an entry, and returns it with those that are already there.
-// A stream has no end: [Journal.Mark] gives one to read up to.
+// A stream has no end: [Journal.Mark] gives one to read up to. A slow reader may miss entries: see [Reader.GapBefore].
 func (r *Reader) Next(ctx context.Context) ([]*Entry, error) {
 	deliveries, err := r.consumer.Next(ctx, readAhead)
 	if err != nil {
@@ -92,7 +97,11 @@ func (r *Reader) Next(ctx context.Context) ([]*Entry, error) {
 	}
 	entries := make([]*Entry, len(deliveries))
 	for i, d := range deliveries {
-		if entries[i], err = fromDelivery(d); err != nil {
+		entries[i], err = fromDelivery(d)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.noteGap(ctx, entries[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -136,7 +145,7 @@ func (j Journal) MarkWith(ctx context.Context, marker *Entry) (Position, error) 
 	ctx, cancel := context.WithTimeout(ctx, answerWait)
 	defer cancel()
 	var end Position
-	err = r.each(ctx, func(e *Entry) (bool, error) {
+	err = r.Each(ctx, func(e *Entry) (bool, error) {
 		end = e.Position
 		return e.ID != marker.ID, nil
 	})

@@ -33,18 +33,20 @@ func (r *reading) stream(ctx context.Context, w http.ResponseWriter) (err error)
 	control := http.NewResponseController(w)
 	send := func(report Report) bool {
 		var data []byte
-		if data, err = json.Marshal(report); err == nil {
+		data, err = json.Marshal(report)
+		if err == nil {
+			err = r.writeNotices(w) // A consumer that resumes from this report's id must have had them.
+		}
+		if err == nil {
 			_, err = fmt.Fprintf(w, "id: %s\ndata: %s\n\n", r.at, data)
 		}
 		return err == nil
 	}
 	for alive := (time.Time{}); err == nil; {
-		if time.Since(alive) >= keepAlive {
+		err = r.writeNotices(w)
+		if err == nil && time.Since(alive) >= keepAlive {
 			alive = time.Now()
 			_, err = fmt.Fprintf(w, "id: %s\n\n", r.at) // With no data it moves the cursor and is no event.
-		}
-		for ; err == nil && len(r.notices) > 0; r.notices = r.notices[1:] {
-			_, err = fmt.Fprintf(w, "event: notice\ndata: %s\n\n", strings.ReplaceAll(r.notices[0], "\n", " "))
 		}
 		if err = cmp.Or(err, control.Flush(), control.SetWriteDeadline(time.Now().Add(writeWait))); err != nil {
 			break
@@ -56,4 +58,14 @@ func (r *reading) stream(ctx context.Context, w http.ResponseWriter) (err error)
 		cancel()
 	}
 	return err
+}
+
+func (r *reading) writeNotices(w http.ResponseWriter) error {
+	for _, notice := range r.notices {
+		if _, err := fmt.Fprintf(w, "event: notice\ndata: %s\n\n", strings.ReplaceAll(notice, "\n", " ")); err != nil {
+			return err
+		}
+	}
+	r.notices = nil
+	return nil
 }

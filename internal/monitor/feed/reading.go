@@ -89,6 +89,12 @@ func (f *Feed) resume(ctx context.Context, r *reading) (err error) {
 	return nil
 }
 
+func (r *reading) noticeGap(e *journal.Entry) {
+	if gap, found := r.reader.GapBefore(e); found {
+		r.notices = append(r.notices, gap.Error())
+	}
+}
+
 // next waits for entries until ctx ends, and shows their reports while show wants more. It reports whether show did.
 func (r *reading) next(ctx context.Context, show func(Report) (more bool)) (more bool, err error) {
 	if len(r.pending) == 0 {
@@ -98,7 +104,8 @@ func (r *reading) next(ctx context.Context, show func(Report) (more bool)) (more
 	}
 	for ; len(r.pending) > 0; r.pending = r.pending[1:] {
 		e := r.pending[0]
-		if e.ID != r.at.entry.ID {
+		if e.Offset != r.at.entry.Offset {
+			r.noticeGap(e)
 			r.at = cursor{entry: e.Position}
 		}
 		if r.passed = e.Time; r.at.taken == whole {
