@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,7 +24,17 @@ const (
 // Run follows the journal until ctx ends. A ledger that turns out to be damaged, deleted
 // or out of step with the journal is rebuilt meanwhile.
 func (l *Ledger) Run(ctx context.Context) error {
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if l.Alarms != nil {
+		watching.Go(func() { l.watchDisk(ctx) })
+	}
 	return broker.Retry(ctx, l.Log, func(ctx context.Context) error {
+		if err := l.awaitDisk(ctx); err != nil {
+			return err
+		}
 		end, err := l.resume(ctx)
 		if err != nil {
 			return err
@@ -36,6 +47,20 @@ func (l *Ledger) Run(ctx context.Context) error {
 		parts.Go(func() error { return x.maintain(ctx) })
 		return parts.Wait()
 	})
+}
+
+// awaitDisk returns once the index is on a disk that has room.
+func (l *Ledger) awaitDisk(ctx context.Context) error {
+	x := l.index // Only this goroutine replaces it.
+	if x != nil && !x.placeholder {
+		return x.disk.awaitRoom(ctx)
+	}
+	for errors.Is(checkRoom(l.Dir), errDiskFull) {
+		if !broker.Sleep(ctx, roomPeriod) {
+			return ctx.Err()
+		}
+	}
+	return l.load()
 }
 
 // resume leaves an index that agrees with the journal, and returns the journal's end.
@@ -55,6 +80,9 @@ func (l *Ledger) resume(ctx context.Context) (end journal.Position, err error) {
 	}
 	if fault != nil {
 		err = l.discard(fault)
+	}
+	if err == nil && l.index.placeholder {
+		return end, fmt.Errorf("the ledger in %s: %w", l.Dir, errDiskFull)
 	}
 	l.locked(func(x *index) { x.verified = true })
 	return end, err
@@ -78,11 +106,11 @@ func (x *index) follow(ctx context.Context, end journal.Position) error {
 			next++
 			return true, nil
 		}
-		lost, err := x.dropped(ctx, next, e.Offset)
+		lost, err := x.options.Journal.Dropped(ctx, next, e.Offset)
 		if err != nil {
 			return false, err
 		}
-		return true, x.apply(e, clocks, func(p *progress, traffic *Tick) {
+		return true, x.apply(ctx, e, clocks, func(p *progress, traffic *Tick) {
 			if p.Head.ID != "" && lost {
 				x.options.Log.Warn().
 					Msgf("the journal dropped its entries %d to %d before the ledger had read them; counts start again from here", next, e.Offset-1)
@@ -99,18 +127,11 @@ func (x *index) follow(ctx context.Context, end journal.Position) error {
 	})
 }
 
-// dropped reports whether a reader that expected one offset got a later one because the journal has given up
-// entries. A jump alone proves nothing: the broker takes an offset for itself at the start of each segment.
-func (x *index) dropped(ctx context.Context, expected, got int64) (bool, error) {
-	if got <= expected {
-		return false, nil
-	}
-	oldest, err := x.options.Journal.First(ctx, journal.Oldest())
-	return err == nil && oldest.Offset > expected, err
-}
-
 // apply records an entry, and with it the progress that advance makes.
-func (x *index) apply(e *journal.Entry, clocks agents, advance func(*progress, *Tick)) error {
+func (x *index) apply(ctx context.Context, e *journal.Entry, clocks agents, advance func(*progress, *Tick)) error {
+	if err := x.disk.awaitRoom(ctx); err != nil {
+		return err
+	}
 	reports, _, err := e.Headers()
 	if err != nil { // It will read no better next time.
 		x.options.Log.Error().Msgf("%v; the ledger leaves it out", err)
@@ -147,6 +168,9 @@ func (x *index) update(change func(*progress) error) error {
 func (x *index) maintain(ctx context.Context) error {
 	var pruned time.Time
 	for broker.Sleep(ctx, commitPeriod) {
+		if err := x.disk.awaitRoom(ctx); err != nil {
+			return err
+		}
 		err := x.update(func(*progress) error {
 			if time.Since(pruned) < prunePeriod {
 				return nil

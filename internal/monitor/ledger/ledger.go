@@ -13,6 +13,7 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/report/catalog"
 )
 
@@ -28,7 +29,9 @@ type Options struct {
 	National bool
 	// Retention is how long a report stays indexed.
 	Retention time.Duration
-	Log       zerolog.Logger
+	// Alarms, if set, has one while the disk is full.
+	Alarms *alarm.Set
+	Log    zerolog.Logger
 }
 
 // A Ledger is safe for concurrent use.
@@ -40,16 +43,21 @@ type Ledger struct {
 }
 
 // Open opens a ledger, or starts one where there is none or a damaged one. [Ledger.Run] fills it.
+// On a full disk it knows nothing until there is room.
 func Open(o Options) (*Ledger, error) {
 	l := &Ledger{Options: o}
-	err := l.reopen(false)
-	if errors.Is(err, errDamaged) {
-		err = l.discard(err)
-	}
-	if err != nil {
+	if err := l.load(); err != nil {
 		return nil, err
 	}
 	return l, nil
+}
+
+func (l *Ledger) load() error {
+	err := l.reopen(false)
+	if errors.Is(err, errDamaged) {
+		return l.discard(err)
+	}
+	return err
 }
 
 func (l *Ledger) discard(reason error) error {
@@ -133,6 +141,7 @@ func (l *Ledger) State() State {
 	s := State{Rebuilding: true} // With no index, all remains to be read.
 	_ = l.view(func(x *index) error {
 		s = *x.state.Load()
+		s.Following = s.Following && !x.disk.full()
 		return nil
 	})
 	if cutoff := time.Now().Add(-l.Retention); s.Since.Before(cutoff) && !s.Since.IsZero() {

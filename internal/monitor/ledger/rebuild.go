@@ -3,6 +3,7 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/metrelay/metrelay/internal/centre/journal"
@@ -45,7 +46,7 @@ func (x *index) readPart(ctx context.Context, before progress, length int64) err
 		return err
 	}
 	// Where the journal no longer holds what was asked for, it starts with this part.
-	last, err := x.dropped(ctx, next, first.Offset)
+	last, err := x.options.Journal.Dropped(ctx, next, first.Offset)
 	if err != nil {
 		return err
 	}
@@ -53,25 +54,50 @@ func (x *index) readPart(ctx context.Context, before progress, length int64) err
 	if before.PartNext > 0 && !last {
 		start = before.PartStart
 	}
+	part := part{start: start, last: last, end: before.Low}
 	if first.Offset < before.Low {
-		err = x.options.Journal.Each(ctx, journal.AtOffset(first.Offset), func(e *journal.Entry) (bool, error) {
-			if e.Offset >= before.Low {
-				return false, nil
-			}
-			return true, x.apply(e, clocks, func(p *progress, _ *Tick) { p.PartStart, p.PartNext = start, e.Offset+1 })
-		})
+		err = x.indexPart(ctx, &part, first.Offset, clocks)
 	}
 	if err != nil {
 		return err
 	}
 	return x.update(func(p *progress) error {
-		if start.Offset < p.Low && p.Low == before.Low {
-			p.Low, p.Since = start.Offset, cmp.Or(start.Time, p.Since)
+		if part.start.Offset < p.Low && p.Low == before.Low {
+			p.Low, p.Since = part.start.Offset, cmp.Or(part.start.Time, p.Since)
 		}
-		p.PartNext, p.Done = 0, p.Done || last || p.Low == 0 || time.Since(p.Since) > x.options.Retention
+		p.PartNext, p.Done = 0, p.Done || part.last || p.Low == 0 || time.Since(p.Since) > x.options.Retention
 		x.pending.size++
 		return nil
 	})
+}
+
+// A part is the entries from start up to the offset end. It is the last if the journal holds none before it.
+type part struct {
+	start journal.Position
+	end   int64
+	last  bool
+}
+
+// indexPart reads a part from an offset on. After a gap the part starts anew, so that the gap is not counted as known.
+func (x *index) indexPart(ctx context.Context, part *part, from int64, clocks agents) error {
+	err := x.options.Journal.Each(ctx, journal.AtOffset(from), func(e *journal.Entry) (bool, error) {
+		dropped, err := x.options.Journal.Dropped(ctx, from, e.Offset)
+		if err != nil {
+			return false, err
+		}
+		if dropped {
+			part.start, part.last = e.Position, true
+		}
+		from = e.Offset + 1
+		if e.Offset >= part.end {
+			return false, nil
+		}
+		return true, x.apply(ctx, e, clocks, func(p *progress, _ *Tick) { p.PartStart, p.PartNext = part.start, from })
+	})
+	if errors.As(err, new(journal.Gap)) { // The part has been cut to what follows it.
+		return nil
+	}
+	return err
 }
 
 // recall returns the first entry at or after an offset, and lets clocks hear the heartbeats just before it. Reports

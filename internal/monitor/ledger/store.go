@@ -43,14 +43,21 @@ type store struct {
 	dir     string
 	lock    *pebble.Lock
 	damaged atomic.Bool
+	disk    *disk
+	// placeholder marks an empty database in memory, which answers questions while the disk is too full to open one.
+	placeholder bool
 }
 
 // openStore opens the database in dir, emptied first if fresh is set.
 func openStore(dir string, fresh bool, log zerolog.Logger) (*store, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	err := checkRoom(dir)
+	if errors.Is(err, errDiskFull) {
+		return openPlaceholder(log)
+	}
+	if err != nil {
 		return nil, err
 	}
-	s := &store{dir: dir}
+	s := &store{dir: dir, disk: &disk{FS: vfs.Default}}
 	text, _ := os.ReadFile(s.formatFile()) // Without it there is no ledger to keep.
 	found, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	if found > format {
@@ -60,7 +67,6 @@ func openStore(dir string, fresh bool, log zerolog.Logger) (*store, error) {
 			format,
 		)
 	}
-	var err error
 	if s.lock, err = pebble.LockDirectory(dir, vfs.Default); err != nil {
 		return nil, fmt.Errorf("another server is using it; give each its own state folder: %w", err)
 	}
@@ -78,6 +84,13 @@ func openStore(dir string, fresh bool, log zerolog.Logger) (*store, error) {
 	return s, nil
 }
 
+func openPlaceholder(log zerolog.Logger) (*store, error) {
+	s := &store{disk: &disk{FS: vfs.NewMem()}, placeholder: true}
+	var err error
+	s.DB, err = pebble.Open("", s.options(log))
+	return s, err
+}
+
 func (s *store) formatFile() string { return filepath.Join(s.dir, "FORMAT") }
 
 // empty keeps the lock file, which is held.
@@ -93,9 +106,11 @@ func (s *store) empty() error {
 
 func (s *store) options(log zerolog.Logger) *pebble.Options {
 	o := &pebble.Options{
-		Lock: s.lock, Logger: quiet{log}, DisableWAL: true, FormatMajorVersion: pebble.FormatNewest,
+		FS: s.disk, Lock: s.lock, Logger: quiet{log}, DisableWAL: true, FormatMajorVersion: pebble.FormatNewest,
 		CacheSize: 28 << 20, MemTableSize: 8 << 20, // The two memtables come out of the cache.
-		L0CompactionThreshold: 4, L0StopWritesThreshold: 100, MaxOpenFiles: 400,
+		// A commit must not wait for a full disk, since questions wait for the commit. The indexing waits instead.
+		MemTableStopWritesThreshold: 64,
+		L0CompactionThreshold:       4, L0StopWritesThreshold: 100, MaxOpenFiles: 400,
 		EventListener: &pebble.EventListener{
 			DataCorruption:  func(pebble.DataCorruptionInfo) { s.damaged.Store(true) },
 			BackgroundError: s.failed,
@@ -129,7 +144,26 @@ func (s *store) check() error {
 	return nil
 }
 
+// close gives up on a full disk, for which the database would wait. The folder then stays locked until there is room.
 func (s *store) close() error {
+	if s.placeholder {
+		return s.Close()
+	}
+	closed := make(chan error, 1)
+	go func() { closed <- s.flushAndClose() }()
+	for {
+		select {
+		case err := <-closed:
+			return err
+		case <-time.After(roomPeriod):
+			if s.disk.full() {
+				return errDiskFull
+			}
+		}
+	}
+}
+
+func (s *store) flushAndClose() error {
 	if s.check() == nil {
 		if flushed, err := s.AsyncFlush(); err == nil {
 			select {
