@@ -12,7 +12,7 @@ import (
 
 // A Finding is one thing that is wrong, with its remedy.
 type Finding struct {
-	Kind    string `json:"kind"` // topology, broker, disk or replication
+	Kind    string `json:"kind"` // topology, broker, disk, backlog or replication
 	Subject string `json:"subject"`
 	Text    string `json:"text"`
 	Warning bool   `json:"warning"` // a risk that a centre may choose to run
@@ -39,9 +39,10 @@ type Broker struct {
 // A survey is one look at a broker.
 type survey struct {
 	Broker
-	live  *topology.Live
-	want  *topology.Topology
-	nodes []rabbithole.NodeInfo
+	live         *topology.Live
+	want         *topology.Topology
+	nodes        []rabbithole.NodeInfo
+	noStatistics bool
 	// The policies of live, of want, and the operator policies.
 	inForce, wanted, operator topology.Governors
 }
@@ -74,6 +75,7 @@ func (b Broker) survey() (s survey, err error) {
 	if s.nodes, err = b.API.ListNodes(); err != nil {
 		return s, fmt.Errorf("list the broker's nodes: %w", err)
 	}
+	s.noStatistics = s.statisticsOff()
 	return s, nil
 }
 
@@ -85,13 +87,12 @@ func (b Broker) Check() ([]Finding, error) {
 	}
 	found := append(s.topologyFindings(), nodeFindings(s.nodes)...)
 	found = append(found, hostFindings(s.nodes)...)
-	if len(s.live.Queues) == 0 {
-		return found, nil
-	}
-	queues, err := b.API.ListQueuesIn(b.Vhost) // Only the statistics name a queue's members and consumers.
+	found = append(found, s.statisticsFindings()...)
+	queues, err := s.listQueues()
 	if err != nil {
-		return nil, fmt.Errorf("list the queues: %w", err)
+		return nil, err
 	}
+	found = append(found, s.backlogFindings(queues)...)
 	if len(s.nodes) > 1 {
 		found = append(found, s.replicationFindings(queues)...)
 	}

@@ -153,6 +153,9 @@ func (s survey) neighbourFindings() []Finding {
 
 // unreadFindings finds those that grow for ever, as a processor's does that was turned off after it was made.
 func (s survey) unreadFindings(queues []rabbithole.QueueInfo) []Finding {
+	if s.noStatistics { // Every queue then seems to have no consumer.
+		return nil
+	}
 	var found []Finding
 	for q, exchange := range s.neighbours {
 		unread := slices.ContainsFunc(

@@ -86,6 +86,11 @@ func (w *watcher) look(ctx context.Context) []Finding {
 			w.seen[describe(b)] = now
 		}
 	}
+	queues, err := s.listQueues()
+	if err != nil {
+		found = append(found, fault("broker", "management", "the queues' lengths are unknown: %v", err))
+	}
+	found = slices.Concat(found, s.statisticsFindings(), s.backlogFindings(queues))
 	return slices.Concat(found, s.topologyFindings(), nodeFindings(s.nodes), w.disks.findings(s.nodes, now))
 }
 
