@@ -44,7 +44,8 @@ func (p *Process) Start() error {
 	}
 	defer log.Close()
 	cmd := exec.Command(p.Path, p.Args...)
-	cmd.Env = slices.Concat(os.Environ(), p.Env)
+	// Servers keep no disk reserve unless asked to. A flag would stop a released program that lacks the setting.
+	cmd.Env = slices.Concat([]string{"METRELAY_RESERVE_SIZE=0"}, os.Environ(), p.Env)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 

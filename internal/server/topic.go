@@ -37,7 +37,7 @@ type topic struct {
 
 func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 	t = &topic{server: s, Topic: from, names: from.Names(s.Tier), log: s.log.With().Str("topic", from.Name).Logger()}
-	t.queues = intake.Queues{Endpoint: s.endpoint, API: s.api, Names: t.names}
+	t.queues = intake.Queues{Endpoint: s.endpoint, API: s.api, Names: t.names, Alarms: s.alarms}
 	t.records = record.NewView(
 		record.Store{API: s.api, Endpoint: s.endpoint, Exchange: t.names.State, Control: t.names.Control},
 	)
@@ -49,6 +49,7 @@ func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 		Catalog:   s.catalog,
 		National:  s.Tier == topology.National,
 		Retention: time.Duration(s.Retention),
+		Alarms:    s.alarms,
 		Log:       t.part("ledger"),
 	})
 	return t, err
@@ -102,6 +103,7 @@ func (t *topic) lead(ctx context.Context) error {
 		return d.Run(ctx)
 	})
 	group.Go(func() error { return t.runDownlink(ctx) })
+	group.Go(func() error { return t.keepReserve(ctx) })
 	group.Go(func() error { return broker.Retry(ctx, t.part("stations"), t.board.PublishColumns) })
 	if t.names.Uplink != "" {
 		group.Go(func() error {
