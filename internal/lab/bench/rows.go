@@ -11,6 +11,7 @@ func Rows() []Row {
 		{"paper", "2,400 stations on their own connections report in one second, to 1, 2 and 8 nodes", paper},
 		{"fanout", "20 subscribers that each get every report", fanout},
 		{"memory", "the servers' memory with a backlog of 1,000,000", memory},
+		{"stopped", "one of two consumers stopped through 1,000,000 reports", stoppedRow},
 		{"ledger", "indexing 20,000,000 reports of 70,000 stations, and every query on them", ledger},
 		{"soak", "steady for half an hour, with a short retention", soak},
 		{"station", "the station agent: from a file to the broker, and what it costs its PC", stationRow},
