@@ -68,7 +68,9 @@ func (t *topic) start(ctx context.Context, group *errgroup.Group) {
 	group.Go(func() error { return t.ledger.Run(ctx) })
 	group.Go(func() error { return broker.Retry(ctx, t.part("records"), t.records.Follow) })
 	group.Go(func() error {
-		if err := broker.Retry(ctx, t.part("lease"), t.queues.Vet); err != nil {
+		queues := t.queues
+		queues.API = t.api.WithTimeout(time.Second) // An API that hangs must not hold up the start.
+		if err := broker.Retry(ctx, t.part("lease"), queues.Vet); err != nil {
 			return err
 		}
 		return broker.Retry(ctx, t.part("lease"), func(ctx context.Context) error {

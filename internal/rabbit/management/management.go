@@ -103,6 +103,15 @@ func usualAddress(amqp *url.URL) *url.URL {
 	return &url.URL{Scheme: "http", User: amqp.User, Host: net.JoinHostPort(amqp.Hostname(), "15672")}
 }
 
+// WithTimeout returns a client whose calls give up after d.
+func (c *Client) WithTimeout(d time.Duration) *Client {
+	short := *c
+	short.Client = new(*c.Client)
+	short.SetTimeout(d)
+	short.http.Timeout = d
+	return &short
+}
+
 // Done finishes a call that returns only a response.
 func Done(response *http.Response, err error) error {
 	if err != nil {

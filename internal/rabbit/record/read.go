@@ -43,7 +43,10 @@ func (s Store) read(ctx context.Context) (snapshot, error) {
 		found, err = s.mark(ctx, conn, lock)
 		return err
 	})
-	return found, err
+	if err != nil {
+		return snapshot{}, fmt.Errorf("mark the records on %s: %w", s.Exchange, err)
+	}
+	return found, nil
 }
 
 func (s Store) withMarkers(listed []rabbithole.BindingInfo) (snapshot, []string, error) {
@@ -93,7 +96,8 @@ func (s Store) listAfterLock(ctx context.Context, conn *broker.Conn, lock string
 		}
 		if conn.Err() != nil || !broker.Sleep(ctx, 4*lockPoll) {
 			return nil, fmt.Errorf(
-				"the management API at %s does not show a binding made on the broker at %s; check that both are of one cluster",
+				"the management API at %s does not show a binding made on the broker at %s; "+
+					"check that both are of one cluster",
 				s.API.Endpoint,
 				conn.Address,
 			)
