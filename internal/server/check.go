@@ -46,6 +46,7 @@ func (s *server) check(ctx context.Context) []health.Finding {
 	}
 	conn, err := s.endpoint.Dial(ctx)
 	if failed("broker", "amqp", err); err == nil {
+		found = append(found, health.Broker{Tier: s.Tier, Topics: s.Served()}.Overlap(conn)...)
 		conn.Close()
 	}
 	more, err := health.Broker{API: s.api.Client, Vhost: s.api.VHost, Tier: s.Tier, Topics: s.Served()}.Check()

@@ -96,6 +96,5 @@ func (b Broker) Check() ([]Finding, error) {
 	if len(s.nodes) > 1 {
 		found = append(found, s.replicationFindings(queues)...)
 	}
-	found = append(found, s.overlapFindings(queues)...)
 	return append(found, s.unreadFindings(queues)...), nil
 }
