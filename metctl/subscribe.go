@@ -60,6 +60,7 @@ func subscribeCommand() *cli.Command {
 			},
 			on("remote", "in a province: take matching reports from other provinces too"),
 			on("province", "at the national centre: let the province NAME ask for what the filter matches"),
+			on("forget-skipped", "do without the reports that it has skipped, and so end that alarm"),
 			on("dry-run", "change nothing, and show what the last hour would have matched"),
 			stationsFlag(),
 			command.JSONFlag(),
@@ -75,6 +76,9 @@ func subscribe(c *cli.Context) error {
 	office, err := loadOffice(c)
 	if err != nil {
 		return err
+	}
+	if c.Bool("forget-skipped") {
+		return forgetSkipped(c, office, c.Args().First())
 	}
 	s, err := office.Draft(c.Args().First())
 	if err == nil {
@@ -99,6 +103,18 @@ func subscribe(c *cli.Context) error {
 		outcome,
 		fmt.Sprintf("%s: %s gets %s", s.Name, cmp.Or(outcome.Queue, outcome.Exchange), describeFilter(s)),
 	)
+}
+
+func forgetSkipped(c *cli.Context, office subscription.Office, name string) error {
+	skipped, err := office.ForgetSkipped(c.Context, name)
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return command.PrintJSON(c, skipped)
+	}
+	_, err = fmt.Fprintf(c.App.Writer, "%s does without the %d reports that it skipped\n", name, skipped.Count)
+	return err
 }
 
 func describeFilter(s topology.Subscription) string {

@@ -102,6 +102,9 @@ func describeService(s subscription.Status) string {
 	add(s.Remote && s.National == nil, "remote but NOT ANSWERED by the national centre")
 	add(s.Province, "province (filters asked for: %d)", len(s.Wishes))
 	add(s.QueueMissing, "QUEUE MISSING")
+	if s.Skipped != nil {
+		add(true, "SKIPPED %d since %s", s.Skipped.Count, s.Skipped.From.Format(time.RFC3339))
+	}
 	add(!s.BehindSince.IsZero(), "BEHIND since %s", s.BehindSince.Format(time.RFC3339))
 	return strings.Join(parts, ", ")
 }

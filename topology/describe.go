@@ -2,6 +2,7 @@ package topology
 
 import (
 	"errors"
+	"maps"
 	"slices"
 )
 
@@ -43,9 +44,9 @@ func (t *Topology) addCommon(n Names) {
 	t.addQueue(n.Intake, Quorum)
 	t.bind(n.Exchange, "queue", n.Intake, ReportKeys, HeartbeatKeys)
 	t.addQueue(n.Quarantine, Quorum)
-	t.addQueue(n.Lease, Quorum)["x-single-active-consumer"] = true
+	maps.Copy(t.addQueue(n.Lease, Quorum), n.Arguments(n.Lease))
 	for _, stream := range []string{n.Journal, n.Totals} {
-		t.addQueue(stream, Stream)["x-stream-max-segment-size-bytes"] = segmentBytes
+		maps.Copy(t.addQueue(stream, Stream), n.Arguments(stream))
 	}
 }
 
@@ -64,8 +65,9 @@ func (t *Topology) addProvince(n Names, live *Live) {
 	t.addQueue(n.Remote, Quorum)
 	if n.Processor != "" {
 		kind := t.addConsumed(live, n.Processor)
+		definition := keepExpired(live.consumedPolicy(kind), kind, n)
 		t.bind(n.Exchange, "queue", n.Processor, ReportKeys)
-		t.addPolicy(n, "processor", "queues", priorityQueue, Exactly(n.Processor), live.consumedPolicy(kind))
+		t.addPolicy(n, "processor", "queues", priorityQueue, Exactly(n.Processor), definition)
 	}
 	if n.Uplink != "" {
 		t.addQueue(n.Uplink, Quorum)

@@ -114,3 +114,10 @@ func (l *Live) adopted(n Names) bool {
 		return b.Source == n.Exchange && b.Destination != n.Intake
 	})
 }
+
+// fedByOthers reports whether anything but dispatch feeds a queue. A limit on it would make the broker refuse senders.
+func (l *Live) fedByOthers(n Names, queue string) bool {
+	return slices.ContainsFunc(l.Bindings, func(b rabbithole.BindingInfo) bool {
+		return b.Destination == queue && b.DestinationType == "queue" && b.Source != "" && b.Source != n.Out
+	})
+}

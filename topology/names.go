@@ -76,6 +76,7 @@ type Names struct {
 
 	ParkedPrefix     string `toml:"parked_prefix,omitempty" help:"how the names of the uplink's parking queues start (Q.OBS.PARKED.)"`
 	SubscriberPrefix string `toml:"subscriber_prefix,omitempty" help:"how the names of subscribers' queues start (Q.OBS.TO.)"`
+	OverflowPrefix   string `toml:"overflow_prefix,omitempty" help:"how the names of subscribers' overflow queues start (Q.OBS.OVERFLOW.)"`
 	DownPrefix       string `toml:"down_prefix,omitempty" help:"how the names of the national queues that provinces read start (Q.OBS.DOWN.)"`
 
 	// Parked holds the urgent parking queue, then those of backlog ranks 1 to 3.
@@ -101,6 +102,30 @@ func (n Names) Own() []string {
 
 // Subscriber is the default queue of the named subscription.
 func (n Names) Subscriber(name string) string { return n.SubscriberPrefix + name }
+
+// Overflow gives the queues in which a subscriber's reports wait: the urgent ones, the others, and all that came while
+// its filter could not be used. Each exists only while it is needed. No subscription has a "~" in its name.
+func (n Names) Overflow(subscription string) []string {
+	name := n.OverflowPrefix + subscription
+	return []string{name + "~urgent", name, name + "~unfiltered"}
+}
+
+// IsOverflow reports whether a queue holds bundles for a subscriber, the link or the ingest that could not take them.
+func (n Names) IsOverflow(queue string) bool {
+	return strings.HasPrefix(queue, n.OverflowPrefix) ||
+		queue != "" && (queue == n.Backlog || slices.Contains(n.Parked[:], queue))
+}
+
+// Arguments are those with which one of the servers' own queues is declared.
+func (n Names) Arguments(queue string) map[string]any {
+	switch queue {
+	case n.Journal, n.Totals:
+		return map[string]any{"x-queue-type": Stream, "x-stream-max-segment-size-bytes": segmentBytes}
+	case n.Lease:
+		return map[string]any{"x-queue-type": Quorum, "x-single-active-consumer": true}
+	}
+	return map[string]any{"x-queue-type": Quorum}
+}
 
 // Down is the national queue from which a province takes other provinces' reports.
 func (n Names) Down(centre string) string { return n.DownPrefix + centre }
@@ -129,6 +154,7 @@ func (t Topic) Names(tier Tier) Names {
 		Lease:            cmp.Or(own.Lease, q+".LEASE"),
 		Journal:          cmp.Or(own.Journal, "S."+t.Name+".JOURNAL"),
 		Totals:           cmp.Or(own.Totals, "S."+t.Name+".TOTALS"),
+		OverflowPrefix:   cmp.Or(own.OverflowPrefix, q+".OVERFLOW."),
 		SubscriberPrefix: cmp.Or(own.SubscriberPrefix, q+".TO."),
 	}
 	if tier == National {

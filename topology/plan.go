@@ -145,6 +145,9 @@ func (p *Plan) compareGovernors(name string, ours, theirs rabbithole.Policy, arg
 		"delivery-limit", "consumer-disconnected-timeout", "alternate-exchange", "max-age", "max-length-bytes",
 	}
 	for _, key := range needed {
+		if key == "max-length-bytes" && ours.Definition["overflow"] != nil {
+			continue // Only a stream must have it. A queue with no limit loses nothing, and has an alarm when it is long.
+		}
 		need, given := ours.Definition[key], Setting(theirs, arguments, key)
 		if need != nil && (given == nil || key == "delivery-limit" && spell(given) != spell(need)) {
 			lacks[key] = need

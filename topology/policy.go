@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -22,6 +23,10 @@ const (
 	defaultJournalAge   = "7D"
 	defaultJournalBytes = 20 << 30
 	totalsAge           = "400D" // 13 months
+
+	// The limits of a queue that only metrelay fills. The broker needs about 150 MB of memory for so many messages.
+	queueLength = 100_000
+	queueBytes  = 256 << 20
 
 	// A large bundle on a slow link stays unacknowledged for longer than RabbitMQ's 30 minutes.
 	slowConsumerTimeout = 24 * time.Hour
@@ -63,23 +68,30 @@ func (t *Topology) addPolicy(
 
 func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
 	queues := pattern(
-		[]string{"Q." + n.Topic + "."},
+		[]string{"Q." + n.Topic + ".", n.OverflowPrefix},
 		[]string{n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease},
 	)
 	if live.redeclarable() == Quorum { // Any queue declared with no type is then a quorum queue.
 		queues = ".*"
 	}
 	t.addPolicy(n, "queues", "quorum_queues", priorityTopic, queues, live.quorumPolicy())
-	if slow := live.quorumPolicy(); live.Version.AtLeast(3, 12) && n.ParkedPrefix+n.DownPrefix != "" {
-		slow["consumer-timeout"] = slowConsumerTimeout.Milliseconds()
+	if live.Version.AtLeast(3, 12) && n.ParkedPrefix != "" {
 		t.addPolicy(
 			n,
 			"slow",
 			"quorum_queues",
 			priorityTopic+1,
-			pattern([]string{n.ParkedPrefix, n.DownPrefix}, nil),
-			slow,
+			pattern([]string{n.ParkedPrefix}, nil),
+			live.slowPolicy(),
 		)
+	}
+	t.addInputPolicy(n, "intake", n.Intake, live)
+	t.addInputPolicy(n, "uplink", n.Uplink, live)
+	if n.Backlog != "" {
+		// What it refuses stays parked in the provinces, so their backlogs cannot fill the national disk.
+		definition := live.quorumPolicy()
+		definition["max-length-bytes"], definition["overflow"] = queueBytes, "reject-publish"
+		t.addPolicy(n, "backlog", "queues", priorityQueue, Exactly(n.Backlog), definition)
 	}
 	t.addPolicy(n, "journal", "queues", priorityQueue, Exactly(n.Journal), retention(topic, n, live))
 	t.addPolicy(
@@ -101,6 +113,28 @@ func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
 			rabbithole.PolicyDefinition{"alternate-exchange": n.Unrouted},
 		)
 	}
+}
+
+// addInputPolicy is for a queue that the broker feeds and a server reads.
+func (t *Topology) addInputPolicy(n Names, part, queue string, live *Live) {
+	if queue == "" {
+		return
+	}
+	existing, _ := live.Queue(queue)
+	kind, definition := cmp.Or(existing.Type, Quorum), rabbithole.PolicyDefinition{}
+	if kind == Quorum {
+		definition = live.quorumPolicy()
+	}
+	t.addPolicy(n, part, "queues", priorityQueue, Exactly(queue), keepExpired(definition, kind, n))
+}
+
+// keepExpired sends to quarantine what a queue would drop because its sender set an expiration.
+func keepExpired(definition rabbithole.PolicyDefinition, kind string, n Names) rabbithole.PolicyDefinition {
+	definition["dead-letter-exchange"], definition["dead-letter-routing-key"] = "", n.Quarantine
+	if kind == Quorum { // The strategy holds only with this overflow, which does nothing without a limit.
+		definition["dead-letter-strategy"], definition["overflow"] = "at-least-once", "reject-publish"
+	}
+	return definition
 }
 
 // retention keeps a limit that the settings do not state, so that an apply without them shortens no journal.
@@ -132,6 +166,15 @@ func (l *Live) quorumPolicy() rabbithole.PolicyDefinition {
 	}
 	if l.Version.AtLeast(4, 3) {
 		definition["consumer-disconnected-timeout"] = disconnectedTimeout.Milliseconds()
+	}
+	return definition
+}
+
+// slowPolicy is for a quorum queue whose bundles are acknowledged only once they have crossed a link.
+func (l *Live) slowPolicy() rabbithole.PolicyDefinition {
+	definition := l.quorumPolicy()
+	if l.Version.AtLeast(3, 12) {
+		definition["consumer-timeout"] = slowConsumerTimeout.Milliseconds()
 	}
 	return definition
 }

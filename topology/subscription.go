@@ -3,6 +3,8 @@ package topology
 import (
 	"time"
 
+	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+
 	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
@@ -37,6 +39,9 @@ type Subscription struct {
 // BestEffort reports whether the subscriber would rather lose reports than get them late.
 func (s Subscription) BestEffort() bool { return s.MaxAge > 0 || s.MaxLength > 0 }
 
+// Owns reports whether a subscription's queue was made for it, and so goes with it.
+func (n Names) Owns(s Subscription) bool { return s.Province || s.Queue == n.Subscriber(s.Name) }
+
 // AddSubscription adds a subscription's queue, binding and policy, but not its record.
 func (t *Topology) AddSubscription(n Names, s Subscription, live *Live) {
 	if s.Exchange != "" {
@@ -44,13 +49,18 @@ func (t *Topology) AddSubscription(n Names, s Subscription, live *Live) {
 		return
 	}
 	t.bind(n.Out, "queue", s.Queue, s.Name)
-	if s.Province { // The policy for slow links covers its queue.
+	var definition rabbithole.PolicyDefinition
+	if s.Province {
 		t.addQueue(s.Queue, Quorum)
-		return
+		definition = live.slowPolicy()
+	} else {
+		definition = live.consumedPolicy(t.addConsumed(live, s.Queue))
 	}
-	definition := live.consumedPolicy(t.addConsumed(live, s.Queue))
-	// Should anyone else limit the queue's length, it refuses a report rather than drop its oldest.
+	// When it is full, it refuses a report rather than drop its oldest. That report then waits in the overflow.
 	definition["overflow"] = "reject-publish"
+	if !s.BestEffort() && n.Owns(s) && !live.fedByOthers(n, s.Queue) {
+		definition["max-length"], definition["max-length-bytes"] = queueLength, queueBytes
+	}
 	if s.MaxLength > 0 {
 		definition["max-length"], definition["overflow"] = s.MaxLength, "drop-head"
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
@@ -184,30 +186,48 @@ func TestAfterAnOutageOfTheIngestFreshGoesBeforeOld(t *testing.T) {
 	}
 }
 
-func TestReportsPassWhileTheJournalIsAwayButNotAgainAndAgain(t *testing.T) {
+func TestAMissingQueueOfTheServersOwnIsMadeAgainAndRepeatsNothing(t *testing.T) {
 	t.Parallel()
 	l := labtest.Lab(t, lab.Options{})
-	ingest, deliveries := l.National.Servers[0], consume(t, l.National.Access, lab.MICAPSQueue)
-	labtest.Must(t, ingest.Stop())
-	_, err := labtest.Channel(t, l.National.AMQP).QueueDelete("S.OBS.JOURNAL", false, false, false)
-	labtest.Must(t, err)
-	labtest.Must(t, ingest.Start())
+	c, source := national(t, l), network(16).Surface
+	for tier, queues := range map[*lab.Tier][]string{
+		l.National: {"S.OBS.JOURNAL", "Q.OBS.QUARANTINE"}, l.Province: {"Q.OBS.QUARANTINE", "Q.OBS.PARKED.1"},
+	} {
+		for _, queue := range queues {
+			_, err := labtest.Channel(t, tier.AMQP).QueueDelete(queue, false, false, false)
+			labtest.Must(t, err)
+		}
+		publish(t, tier.Access, lab.Exchange, "R.x", amqp.Publishing{Body: []byte("garbage")})
+	}
+	mixed := func(i int) *envelope.Report {
+		return sim.Source(source).In([]string{envelope.LaneLive, envelope.LaneBacklog}[i%2])(i)
+	}
+	labtest.Must(t, sim.Load{Source: mixed, Count: 200, Checker: c}.Send(t.Context(), l.Province.AMQP))
+	if repeats := allArrive(t, c); repeats != 0 {
+		t.Errorf("%d repeats", repeats)
+	}
+	quarantined(t, l.National.Access, 1)
+	quarantined(t, l.Province.Access, 1)
+	says(t, l.National.Servers[0].Process, "S.OBS.JOURNAL was missing")
+	says(t, l.Province.Servers[0].Process, "Q.OBS.PARKED.1 was missing")
+}
 
-	first, second := network(16).Surface(0), network(16).Surface(1)
-	send(t, l.Province.Access, first)
+func TestAWarningPassesARadarFileThatIsBeingDispatched(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{Shovel: true})
+	ingest, far := l.National.Servers[0], labtest.Link(t, lab.Shape{Rate: 8_000_000})
+	restart(t, ingest, "--broker", far.Via(l.National.AMQP))
+	deliveries := consume(t, l.National.Access, lab.MICAPSQueue)
+	source := sim.Source(network(18).Surface)
+	send(t, l.National.Access, source(0))
 	next(t, deliveries)
-	says(t, ingest.Process, "append to the journal")
-	time.Sleep(3 * time.Second) // Room for several more sessions.
-	metctl(t, l.National.Access, "topology", "apply", "--tier", "national")
-	send(t, l.Province.Access, second)
-	if got := []string{
-		next(t, deliveries).UUID,
-		next(t, deliveries).UUID,
-	}; !slices.Equal(
-		got,
-		[]string{first.UUID, second.UUID},
-	) {
-		t.Errorf("then came %v; want %s once more, and %s", got, first.UUID, second.UUID)
+
+	before, warning := far.Sent(), source.In(envelope.LaneUrgent)(1)
+	send(t, l.National.Access, network(18).Noise(4_000_000)(0))
+	labtest.Eventually(t, "its first copy to be under way", func() bool { return far.Sent() > before+200_000 })
+	send(t, l.National.Access, warning)
+	if got := next(t, deliveries); got.UUID != warning.UUID {
+		t.Errorf("first came %s", got.FileName)
 	}
 }
 

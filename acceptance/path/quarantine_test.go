@@ -91,7 +91,7 @@ func TestWhatIsMalformedIsKeptWholeAndHoldsUpNothing(t *testing.T) {
 	if got := next(t, consume(t, l.National.Access, lab.MICAPSQueue)); got.UUID != last.UUID {
 		t.Errorf("first came %+v", got.Header)
 	}
-	quarantined(t, l.Province.Access, 2) // The uplink and dispatch each keep their copy.
+	quarantined(t, l.Province.Access, 1)
 
 	items, dir := quarantined(t, l.National.Access, len(cases)), t.TempDir()
 	metctl(t, l.National.Access, "quarantine", "export", "--dir", dir, "--remove")
@@ -130,4 +130,80 @@ func TestARetryDeliversOnceTheCauseIsMended(t *testing.T) {
 		t.Errorf("got %+v under %s", got.Header, got.Key)
 	}
 	quarantined(t, l.National.Access, 0)
+}
+
+func TestOneInvalidReportTakesNoOtherOfItsBundleIntoQuarantine(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	source := network(20).Surface
+	reports := []*envelope.Report{source(0), source(1), source(2)}
+	reports[1].OTime = "yesterday"
+	packed := bundle.Publishing(bundle.Pack(lab.Centre, reports, bundle.ForLink))
+	publish(t, l.National.Access, "X.OBS.BUNDLES", bundle.Key(lab.Centre), packed)
+	deliveries := consume(t, l.National.Access, lab.MICAPSQueue)
+	if got := next(t, deliveries).UUID + next(t, deliveries).UUID; got != reports[0].UUID+reports[2].UUID {
+		t.Errorf("got %s", got)
+	}
+	if item := quarantined(t, l.National.Access, 1)[0]; !strings.Contains(item.Reason, "OTime") {
+		t.Errorf("the reason is %q", item.Reason)
+	}
+}
+
+func TestARetryIsHeldToTheCentreThatSentIt(t *testing.T) {
+	t.Parallel()
+	const centre = "TSTQ" // Accounts belong to the whole broker.
+	l := labtest.Lab(t, lab.Options{})
+	metctl(t, l.National.Access, "enrol", "province", centre, "--out", t.TempDir())
+	t.Cleanup(func() { metctl(t, l.National.Access, "revoke", centre) })
+	forged, honest := network(21).Surface(0), network(21).Surface(1)
+	packed := bundle.Publishing(bundle.Pack(centre, []*envelope.Report{forged}, bundle.ForLink))
+	publish(t, l.National.Access, "X.OBS.BUNDLES", bundle.Key(centre), packed)
+	for range 2 {
+		quarantined(t, l.National.Access, 1)
+		metctl(t, l.National.Access, "quarantine", "retry", "--all")
+	}
+	send(t, l.Province.Access, honest)
+	if got := next(t, consume(t, l.National.Access, lab.MICAPSQueue)); got.UUID != honest.UUID {
+		t.Errorf("the report that claims %s came", got.Centre)
+	}
+}
+
+func TestInAProvinceOneRetryServesBothTheUplinkAndDispatch(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	relay, catalog, r := l.Province.Servers[0], filepath.Join(t.TempDir(), "catalog.toml"), network(22).Surface(0)
+	labtest.Must(t, os.WriteFile(catalog, []byte("[[data]]\ncode = \""+r.Code+"\"\nbody = \"xml\"\n"), 0o600))
+	metctl(t, l.Province.Access, "subscribe", "LOCAL")
+	restart(t, relay, "--catalog", catalog)
+	send(t, l.Province.Access, r)
+	labtest.Eventually(t, "both to reject it", func() bool { return strings.Count(relay.Output(), "quarantined:") == 2 })
+	item := quarantined(t, l.Province.Access, 1)[0]
+
+	restart(t, relay, "--catalog", "")
+	metctl(t, l.Province.Access, "quarantine", "retry", item.ID)
+	next(t, consume(t, l.Province.Access, "Q.OBS.TO.LOCAL"))
+	next(t, consume(t, l.National.Access, lab.MICAPSQueue))
+	quarantined(t, l.Province.Access, 0)
+}
+
+func TestAReportThatExpiresWhileItsReadersAreAwayIsKept(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	relay, r := l.Province.Servers[0], network(23).Surface(0)
+	labtest.Must(t, relay.Stop())
+	msg := r.Publishing(envelope.Raw)
+	msg.Expiration = "1"
+	publish(t, l.Province.Access, lab.Exchange, r.Key, msg)
+	ch := labtest.Channel(t, l.Province.AMQP)
+	labtest.Eventually(t, "all three queues to give it up", func() bool { return waiting(t, ch, "Q.OBS.QUARANTINE") == 3 })
+	if item := quarantined(t, l.Province.Access, 1)[0]; !strings.Contains(item.Reason, "expiration") {
+		t.Errorf("the reason is %q", item.Reason)
+	}
+
+	labtest.Must(t, relay.Start())
+	metctl(t, l.Province.Access, "quarantine", "retry", "--all")
+	next(t, consume(t, l.Province.Access, lab.ProcessorQueue))
+	if got := next(t, consume(t, l.National.Access, lab.MICAPSQueue)); got.Key != r.Key {
+		t.Errorf("it came under %s", got.Key)
+	}
 }

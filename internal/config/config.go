@@ -17,11 +17,13 @@ import (
 // Common are the settings that both servers have, and all that national-ingest has.
 type Common struct {
 	management.Access
-	State       string            `toml:"state,omitempty" help:"the folder of the ledger and of a copy of the records, which can be deleted; by default in the user's cache folder"`
-	Log         string            `toml:"log,omitempty" help:"a file to log to, beside standard error"`
-	Catalog     string            `toml:"catalog,omitempty" help:"a TOML file that extends or overrides the built-in catalog of data codes"`
-	Retention   settings.Duration `toml:"retention,omitempty" help:"how long the ledger finds a report and recognises its repeats"`
-	ReserveSize settings.Size     `toml:"reserve_size,omitempty" help:"disk space that is kept filled on each node of the broker, and freed to end a disk alarm; 0 for none"`
+	State        string            `toml:"state,omitempty" help:"the folder of the ledger and of a copy of the records, which can be deleted; by default in the user's cache folder"`
+	Log          string            `toml:"log,omitempty" help:"a file to log to, beside standard error"`
+	Catalog      string            `toml:"catalog,omitempty" help:"a TOML file that extends or overrides the built-in catalog of data codes"`
+	Retention    settings.Duration `toml:"retention,omitempty" help:"how long the ledger finds a report and recognises its repeats"`
+	ReserveSize  settings.Size     `toml:"reserve_size,omitempty" help:"disk space that is kept filled on each node of the broker, and freed to end a disk alarm; 0 for none"`
+	OverflowSize settings.Size     `toml:"overflow_size,omitempty" help:"the most that waits, in all, for subscribers and a link that are behind"`
+
 	Monitoring
 	Topics []topology.Topic `toml:"topic,omitempty"`
 }
@@ -41,7 +43,8 @@ type Settings struct {
 
 // Defaults returns the settings that need not be given.
 func Defaults(tier topology.Tier) Settings {
-	s := Settings{Tier: tier, Common: Common{Retention: settings.Duration(7 * 24 * time.Hour), ReserveSize: 512 << 20}}
+	s := Settings{Tier: tier, Common: Common{Retention: settings.Duration(7 * 24 * time.Hour)}}
+	s.ReserveSize, s.OverflowSize = 512<<20, 20<<30
 	if tier == topology.National {
 		s.Centre = envelope.National
 	} else {

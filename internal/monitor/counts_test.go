@@ -252,21 +252,3 @@ func TestALedgerThatIsBehindSaysSo(t *testing.T) {
 		t.Errorf("an unread ledger gave %+v and %+v, %v", missing.Coverage, rates.Coverage, err)
 	}
 }
-
-func TestTheOldestQuarterIsNearTheEdge(t *testing.T) {
-	now := hoursAgo(0)
-	for _, c := range []struct {
-		oldest journal.Position
-		age    string
-		want   time.Time
-	}{
-		{journal.Position{Time: hoursAgo(4)}, "4D", hoursAgo(72)},
-		{journal.Position{Offset: 9, Time: hoursAgo(4)}, "4D", hoursAgo(3)},
-		{journal.Position{Offset: 9, Time: hoursAgo(40)}, "14400s", hoursAgo(3)},
-		{journal.Position{Time: hoursAgo(4)}, "", time.Time{}},
-	} {
-		if got := edge(c.oldest, c.age, now); !got.Equal(c.want) {
-			t.Errorf("%+v: got %s", c, got)
-		}
-	}
-}

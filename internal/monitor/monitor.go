@@ -50,7 +50,7 @@ type Topic struct {
 // Run keeps the daily totals, the queues' figures and the alarms current until ctx ends.
 func (t *Topic) Run(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
-	for _, part := range []func(context.Context) error{t.keepTotals, t.watchQueues, t.watchStations, t.watchEdge} {
+	for _, part := range []func(context.Context) error{t.keepTotals, t.watchQueues, t.watchStations, t.watchSkipped} {
 		parts.Go(func() error { return broker.Retry(ctx, t.Log, part) })
 	}
 	return parts.Wait()

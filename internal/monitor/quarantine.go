@@ -29,7 +29,9 @@ type Quarantine struct {
 type quarantineList struct {
 	mu   sync.Mutex
 	last Quarantine
-	read time.Time
+	// messages is how many the queue held then. In a province most items have two.
+	messages int
+	read     time.Time
 }
 
 func (t *Topic) visitQuarantine(ctx context.Context, decide func(*quarantine.Item) (quarantine.Verdict, error)) error {
@@ -54,7 +56,7 @@ func (t *Topic) Quarantine(ctx context.Context) (Quarantine, error) {
 	}
 	defer conn.Close()
 	queue, err := conn.Inspect(t.Names.Quarantine)
-	if err != nil || queue.Messages == list.last.Count && time.Since(list.read) < quarantineKept {
+	if err != nil || queue.Messages == list.messages && time.Since(list.read) < quarantineKept {
 		return list.last, err
 	}
 	found := Quarantine{Count: queue.Messages, Items: []quarantine.Item{}}
@@ -68,7 +70,10 @@ func (t *Topic) Quarantine(ctx context.Context) (Quarantine, error) {
 	if err != nil && !errors.Is(err, errEnough) {
 		return found, err
 	}
-	list.last, list.read = found, time.Now()
+	if err == nil {
+		found.Count = len(found.Items)
+	}
+	list.last, list.messages, list.read = found, queue.Messages, time.Now()
 	return found, nil
 }
 

@@ -65,6 +65,9 @@ func (t *Topic) roles(subscriptions map[string]topology.Subscription) map[string
 	}
 	for _, s := range subscriptions {
 		roles[s.Queue] = api.RoleSubscriber
+		for _, name := range n.Overflow(s.Name) {
+			roles[name] = api.RoleOwn
+		}
 	}
 	return roles
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/monitor/web"
 	"github.com/metrelay/metrelay/internal/program/alarm"
@@ -36,6 +37,7 @@ type server struct {
 	topics   []*topic
 	stations *stationlist.Source
 	web      *web.Server
+	budget   *overflow.Budget
 }
 
 // Run serves until ctx ends. It waits out any failure of a broker, and returns
@@ -85,6 +87,7 @@ func newServer(settings config.Settings, log zerolog.Logger) (s *server, err err
 		return nil, err
 	}
 	s = &server{Settings: settings, alarms: alarm.NewSet(log), log: log}
+	s.budget = overflow.NewBudget(int64(s.OverflowSize))
 	host, _ := os.Hostname() // It only labels the connections.
 	if s.endpoint, err = s.Endpoint(config.Program(s.Tier) + "@" + host); err != nil {
 		return nil, err

@@ -10,10 +10,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/internal/admin/subscription"
-	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/intake"
 	"github.com/metrelay/metrelay/internal/centre/journal"
-	"github.com/metrelay/metrelay/internal/centre/uplink"
+	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/monitor/health"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
@@ -25,12 +24,13 @@ import (
 type topic struct {
 	*server
 	topology.Topic
-	names   topology.Names
-	log     zerolog.Logger
-	queues  intake.Queues
-	records *record.View
-	ledger  *ledger.Ledger
-	board   *subscription.Board
+	names    topology.Names
+	log      zerolog.Logger
+	queues   intake.Queues
+	records  *record.View
+	ledger   *ledger.Ledger
+	board    *subscription.Board
+	replayer *replay.Replayer
 	// active is set while this server holds the topic's lease.
 	active atomic.Bool
 }
@@ -52,6 +52,13 @@ func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 		Alarms:    s.alarms,
 		Log:       t.part("ledger"),
 	})
+	t.replayer = &replay.Replayer{
+		Names: t.names, Journal: journal.Journal{Endpoint: s.endpoint, Stream: t.names.Journal}, Records: t.records,
+		Catalog: s.catalog, Stations: s.stations, Alarms: s.alarms, Log: t.part("replay"),
+	}
+	if s.Tier == topology.Province {
+		t.replayer.Centre = s.Centre
+	}
 	return t, err
 }
 
@@ -89,40 +96,11 @@ func (t *topic) lead(ctx context.Context) error {
 	defer t.active.Store(false)
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		d := dispatch.Dispatcher{
-			Tier:     t.Tier,
-			Names:    t.names,
-			Endpoint: t.endpoint,
-			Queues:   t.queues,
-			Records:  t.records,
-			Ledger:   t.ledger,
-			Catalog:  t.catalog,
-			Stations: t.stations.Lookup,
-			Alarms:   t.alarms,
-			Log:      t.part("dispatch"),
-		}
-		return d.Run(ctx)
-	})
+	group.Go(func() error { return t.runDispatch(ctx) })
+	group.Go(func() error { return t.runUplink(ctx) })
 	group.Go(func() error { return t.runDownlink(ctx) })
 	group.Go(func() error { return t.keepReserve(ctx) })
 	group.Go(func() error { return broker.Retry(ctx, t.part("stations"), t.board.PublishColumns) })
-	if t.names.Uplink != "" {
-		group.Go(func() error {
-			u := uplink.Uplink{
-				Settings: t.Settings.Uplink,
-				Centre:   t.Centre,
-				Names:    t.names,
-				Endpoint: t.endpoint,
-				Queues:   t.queues,
-				Records:  t.records,
-				Catalog:  t.catalog,
-				Alarms:   t.alarms,
-				Log:      t.part("uplink"),
-			}
-			return u.Run(ctx)
-		})
-	}
 	// Not waited for: a call to the management API cannot be cut short, and must not delay a handover.
 	go health.Broker{
 		API:    t.api.Client,

@@ -2,11 +2,12 @@ package server
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/metrelay/metrelay/internal/centre/replay"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/monitor/web"
@@ -28,14 +29,10 @@ func (s *server) listen() (err error) {
 	for i, t := range s.topics {
 		m := &monitor.Topic{
 			Names: t.names, Main: i == 0, Ledger: t.ledger, Stations: s.stations, Records: t.records,
-			Active: t.active.Load, Alarms: s.alarms, Log: t.part("monitor"),
+			Active: t.active.Load, Alarms: s.alarms, Log: t.part("monitor"), Replayer: t.replayer,
 		}
 		if s.Tier == topology.Province {
 			m.Centre = s.Centre
-		}
-		m.Replayer = &replay.Replayer{
-			Names: t.names, Centre: m.Centre, Journal: t.ledger.Journal, Records: t.records, Catalog: s.catalog,
-			Stations: s.stations, Log: t.part("replay"),
 		}
 		o.Topics = append(o.Topics, m)
 	}
@@ -49,6 +46,13 @@ func (s *server) startMonitoring(ctx context.Context, group *errgroup.Group) {
 	for _, m := range s.web.Topics {
 		group.Go(func() error { return m.Run(ctx) })
 	}
+	meter := &overflow.Meter{Budget: s.budget, API: s.api, Alarms: s.alarms, Active: func() bool {
+		return slices.ContainsFunc(s.topics, func(t *topic) bool { return t.active.Load() })
+	}}
+	for _, t := range s.topics {
+		meter.Topics = append(meter.Topics, t.names)
+	}
+	go meter.Run(ctx) // Not waited for: a call to the management API cannot be cut short.
 	if !s.Webhook.IsZero() {
 		hook := monitor.Webhook{
 			URL: s.Webhook, Server: config.Program(s.Tier) + " " + s.Centre, Period: webhookPeriod,

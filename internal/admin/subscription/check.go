@@ -123,9 +123,9 @@ func (c check) target(s topology.Subscription) error {
 	switch {
 	case s.Exchange != "":
 		return c.exchange(s)
-	case slices.Contains(n.Own(), s.Queue):
+	case slices.Contains(n.Own(), s.Queue), n.IsOverflow(s.Queue):
 		return fmt.Errorf("the queue %s is the servers' own: choose another name", s.Queue)
-	case !exists && !c.owns(s):
+	case !exists && !n.Owns(s):
 		return fmt.Errorf(
 			"the queue %s does not exist: declare it as durable, or leave out --queue to have %s made",
 			s.Queue,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/topology"
@@ -21,8 +22,10 @@ type Status struct {
 	Waiting      int  `json:"waiting"`
 	Consumers    int  `json:"consumers"`
 	QueueMissing bool `json:"queue_missing,omitempty"`
-	// BehindSince is set while its reports wait in the journal.
+	// BehindSince is set while its reports wait in its overflow.
 	BehindSince time.Time `json:"behind_since,omitzero"`
+	// Skipped is set until the reports that its overflow had no room for are replayed or given up.
+	Skipped *dispatch.Skipped `json:"skipped,omitempty"`
 	// Wishes are the filters that a province has sent up.
 	Wishes []string `json:"wishes,omitempty"`
 	// National, for a remote subscription, is there once the national centre has taken it up.
@@ -63,17 +66,23 @@ func (o Office) recorded() ([]Status, error) {
 	}
 	subscriptions, subscriptionsErr := record.Decode[topology.Subscription](records, topology.SubscriptionKind)
 	wishes, wishesErr := record.Decode[[]string](records, downlink.WishesKind)
-	behind, behindErr := dispatch.Behind(records)
+	behind, behindErr := record.Decode[time.Time](records, dispatch.OverflowKind)
+	started, startedErr := record.Decode[time.Time](records, replay.StartedKind)
+	skipped, skippedErr := record.Decode[*dispatch.Skipped](records, dispatch.SkippedKind)
 	answer, answerErr := downlink.LastAnswer(records)
 	list := []Status{}
 	for _, name := range slices.Sorted(maps.Keys(subscriptions)) {
 		s := Status{Subscription: subscriptions[name], BehindSince: behind[name], Wishes: wishes[name]}
+		s.Skipped = skipped[name]
+		if !s.From.Equal(started[name]) && !s.From.IsZero() {
+			s.BehindSince = s.From
+		}
 		if s.Remote && answer.Covers(s.Filter) {
 			s.National = &answer
 		}
 		list = append(list, s)
 	}
-	return list, errors.Join(subscriptionsErr, wishesErr, behindErr, answerErr)
+	return list, errors.Join(subscriptionsErr, wishesErr, behindErr, startedErr, skippedErr, answerErr)
 }
 
 // nationalWait allows for a slow link. A province can subscribe while its link is down, so the wait must end.

@@ -126,8 +126,3 @@ func (o Office) Plan(ctx context.Context, s topology.Subscription, columns []str
 	outcome.Notes = append(outcome.Notes, plan.Notes...)
 	return outcome, plan, nil
 }
-
-// owns reports whether a subscription's queue was made for it, and so goes with it.
-func (o Office) owns(s topology.Subscription) bool {
-	return s.Province || s.Queue == o.Names.Subscriber(s.Name)
-}

@@ -11,8 +11,10 @@ import (
 
 	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/management"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/topology"
 )
 
@@ -38,23 +40,50 @@ func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss 
 		}
 	}
 	// The record goes first, since the servers put back the binding of a recorded subscription.
-	for _, kind := range []string{topology.SubscriptionKind, downlink.WishesKind, dispatch.StartedKind, dispatch.BehindKind} {
+	if err := o.Store.Delete(topology.SubscriptionKind, name); err != nil {
+		return outcome, err
+	}
+	outcome.Servers, err = o.Store.Announce(ctx, o.Endpoint)
+	if err != nil {
+		return outcome, err
+	}
+	// The servers write these for as long as they know the subscription.
+	for _, kind := range []string{
+		downlink.WishesKind, dispatch.OverflowKind, dispatch.SkippedKind,
+		replay.StartedKind, replay.StartingKind, replay.PositionKind,
+	} {
 		if err := o.Store.Delete(kind, name); err != nil {
 			return outcome, err
 		}
 	}
-	if outcome.Servers, err = o.Store.Announce(ctx, o.Endpoint); err != nil {
+	if _, err := o.Store.Announce(ctx, o.Endpoint); err != nil {
 		return outcome, err
 	}
 	return outcome, o.dismantle(ctx, &outcome, loss != "")
 }
 
+// ForgetSkipped ends the alarm for the reports that a subscriber has skipped, and says which they were.
+func (o Office) ForgetSkipped(ctx context.Context, name string) (dispatch.Skipped, error) {
+	all, err := record.Load[dispatch.Skipped](o.Store, dispatch.SkippedKind)
+	skipped, found := all[name]
+	if err == nil && !found {
+		err = fmt.Errorf("no subscription %q has skipped reports; metctl subscriptions shows those that have", name)
+	}
+	if err == nil {
+		err = o.Store.Delete(dispatch.SkippedKind, name)
+	}
+	if err == nil {
+		_, err = o.Store.Announce(ctx, o.Endpoint)
+	}
+	return skipped, err
+}
+
 func (o Office) loss(s Status) string {
 	var parts []string
-	if o.owns(s.Subscription) && s.Waiting > 0 {
+	if o.Names.Owns(s.Subscription) && s.Waiting > 0 {
 		parts = append(parts, fmt.Sprintf("%s still holds %d messages", s.Queue, s.Waiting))
 	}
-	if o.owns(s.Subscription) && s.Consumers > 0 {
+	if o.Names.Owns(s.Subscription) && s.Consumers > 0 {
 		parts = append(parts, s.Queue+" has a consumer, which may hold reports that it has not acknowledged")
 	}
 	if !s.BehindSince.IsZero() {
@@ -74,10 +103,15 @@ func (o Office) dismantle(ctx context.Context, outcome *Outcome, confirmed bool)
 	defer conn.Close()
 	s, api := outcome.Subscription, o.Store.API
 	err = conn.Do(func(ch *amqp.Channel) error {
+		for _, queue := range o.Names.Overflow(s.Name) {
+			if _, err := ch.QueueDelete(queue, false, false, false); err != nil { // A missing one is no error.
+				return err
+			}
+		}
 		if s.Exchange != "" {
 			return ch.ExchangeUnbind(s.Exchange, s.Name, o.Names.Out, false, nil)
 		}
-		if err := ch.QueueUnbind(s.Queue, s.Name, o.Names.Out, nil); err != nil || !o.owns(s) {
+		if err := ch.QueueUnbind(s.Queue, s.Name, o.Names.Out, nil); err != nil || !o.Names.Owns(s) {
 			return err
 		}
 		q, err := conn.Inspect(s.Queue)

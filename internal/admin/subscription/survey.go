@@ -122,7 +122,8 @@ func (s *surveyor) add(e *journal.Entry) {
 			t.Reports, t.Bytes = t.Reports+1, t.Bytes+int64(lengths[place])
 			t.Examples = append(slices.Delete(t.Examples, 0, len(t.Examples)/examples), r.FileName)
 			// When a subscriber that was behind got its report is not known, so that one counts as late.
-			if sub.Deadline > 0 && !e.Owed[sub.Name].Has(place) && within(r, e.Time, time.Duration(sub.Deadline)) {
+			late := e.Late[sub.Name].Has(place) || e.Owed[sub.Name].Has(place)
+			if sub.Deadline > 0 && !late && within(r, e.Time, time.Duration(sub.Deadline)) {
 				t.InTime++
 			}
 		}

@@ -1,54 +1,144 @@
 package dispatch
 
 import (
-	"fmt"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/report/bundle"
 )
 
-// writeJournal appends each batch once every copy of it is either confirmed or noted as owed.
-// So a report in the journal needs no second delivery, and its repeat can be dropped.
-func (s *session) writeJournal(published <-chan *batch, journalled chan<- *batch) error {
-	defer close(journalled)
-	for b := range published {
-		if err := broker.WaitAll(b.confirms); err != nil {
-			return fmt.Errorf("put a message into quarantine or the backlog: %w", err)
+// groupSize bounds the batches that are settled together, so that others are under way meanwhile.
+const groupSize = workingSize / 4
+
+// settleAll settles the batches that have gathered, a group at a time, so that each wait for the broker serves many.
+func (p *pipeline) settleAll() (err error) {
+	for first := range p.published {
+		group, size := []*batch{first}, first.size
+		for len(p.published) > 0 && size < groupSize {
+			next := <-p.published
+			group, size = append(group, next), size+next.size
 		}
+		if err == nil {
+			err = p.settle(group)
+		}
+		if err != nil {
+			p.session.Fail(err)
+		}
+		p.dispatcher.subscribers.end(group)
+		p.settled <- size
+	}
+	return err
+}
+
+// settle acks a group only when each of its reports is with every subscriber or in that one's overflow, and then in
+// the journal. So a report in the journal needs no second delivery, and its repeat can be dropped.
+func (p *pipeline) settle(group []*batch) error {
+	if err := p.place(group); err != nil {
+		return err
+	}
+	if err := p.journal(group); err != nil {
+		return err
+	}
+	return p.ack(group)
+}
+
+// place returns once everything in a group has its next holder.
+func (p *pipeline) place(group []*batch) error {
+	d, ctx := p.dispatcher, p.session.Open
+	late := map[*Subscriber]*lateReports{}
+	var old []*envelope.Report
+	for _, b := range group {
 		for _, c := range b.copies {
-			refused, _, err := b.from.outlets.await(c)
-			if err == nil && len(refused) > 0 {
-				b.owe(c.to.Name, refused...)
-				err = s.debts.add(s.Open, c.to.Name, b)
-			}
+			refusal, err := c.await(p.copies)
 			if err != nil {
 				return err
 			}
+			c.to.noteOutcome(c, refusal)
+			if len(c.late) > 0 {
+				late[c.to] = late[c.to].with(c, b.time)
+			}
 		}
-		var err error
-		if b.confirms, err = s.journal.Append(s.own, b.entries()...); err != nil {
-			return err
+		old = append(old, b.old...)
+	}
+	var puts errgroup.Group
+	for to, reports := range late {
+		puts.Go(func() error { return to.keep(ctx, p.own, reports) })
+	}
+	err := overflow.New(d.Budget, bundle.ForStorage, d.Names.Backlog).Fill(ctx, p.own, 0, old)
+	for _, b := range group {
+		if err == nil {
+			err = b.rejects.Put(ctx, p.own)
 		}
-		if err := s.pass(journalled, b); err != nil {
-			return err
-		}
+	}
+	if failed := puts.Wait(); failed != nil {
+		return failed
+	}
+	return err
+}
+
+func (p *pipeline) journal(group []*batch) error {
+	d := p.dispatcher
+	var entries []*journal.Entry
+	for _, b := range group {
+		d.repeats.note(b, false)
+		entries = append(entries, b.entries(p.queue == d.Names.Remote)...)
+	}
+	msgs, err := journal.Messages(d.Names.Journal, entries...)
+	if err == nil {
+		err = p.own.Put(p.session.Open, msgs...)
+	}
+	if err != nil {
+		return err
+	}
+	for _, b := range group {
+		d.repeats.note(b, true)
 	}
 	return nil
 }
 
-// acknowledge lets go of each batch once the journal has it.
-func (s *session) acknowledge(journalled <-chan *batch) error {
-	for b := range journalled {
-		if err := broker.WaitAll(b.confirms); err != nil {
-			return fmt.Errorf("append to the journal: %w", err)
-		}
-		if len(b.confirms) > 0 {
-			s.ahead.Store(false)
-		}
-		if err := b.from.Ack(b.deliveries...); err != nil {
-			return err
-		}
-		s.working.Release(b.weight())
-		b.rejects.Log(s.Log)
+func (p *pipeline) ack(group []*batch) error {
+	deliveries := group[0].deliveries
+	for _, b := range group[1:] {
+		deliveries = append(deliveries, b.deliveries...)
 	}
-	return nil
+	return p.source.Ack(deliveries...)
+}
+
+func (b *batch) entries(fetched bool) (entries []*journal.Entry) {
+	for part := range bundle.Split(b.reports) {
+		e := journal.NewEntry(journal.Delivered, part...)
+		e.Time, e.Fetched, e.Late = b.time.UTC(), fetched, b.lateAmong(part)
+		entries = append(entries, e)
+	}
+	for part := range bundle.Split(b.repeats) {
+		entries = append(entries, journal.NewEntry(journal.Repeated, part...))
+	}
+	if len(b.heartbeats) > 0 {
+		heard := journal.NewEntry(journal.Heard)
+		heard.Heartbeats = b.heartbeats
+		entries = append(entries, heard)
+	}
+	return entries
+}
+
+// lateAmong serves the measure of deadlines, so it leaves out the subscribers that have none.
+func (b *batch) lateAmong(part []*envelope.Report) map[string]journal.Subset {
+	subsets := map[string]journal.Subset{}
+	for _, c := range b.copies {
+		if len(c.late) == 0 || c.route.Deadline == 0 {
+			continue
+		}
+		late := map[*envelope.Report]bool{}
+		for _, r := range c.late {
+			late[r] = true
+		}
+		for place, r := range part {
+			if late[r] {
+				subsets[c.route.Name] = subsets[c.route.Name].With(place)
+			}
+		}
+	}
+	return subsets
 }

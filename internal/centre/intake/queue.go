@@ -39,6 +39,11 @@ type Source interface {
 	Ack(deliveries ...*amqp.Delivery) error
 }
 
+// An Opener is [Queues], or a simulation's stand-in.
+type Opener interface {
+	Open(*broker.Session, broker.Subscription) (from Source, waiting int, err error)
+}
+
 // Queues opens the queues that a server must read alone: two readers would each get half of the reports.
 type Queues struct {
 	Endpoint broker.Endpoint

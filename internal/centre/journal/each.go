@@ -64,7 +64,7 @@ func (r *Reader) Each(ctx context.Context, visit func(*Entry) (more bool, err er
 
 // Write appends entries over a connection of its own, and returns once the journal has them.
 func (j Journal) Write(ctx context.Context, entries ...*Entry) error {
-	msgs, err := j.messages(entries)
+	msgs, err := Messages(j.Stream, entries...)
 	if err != nil {
 		return err
 	}

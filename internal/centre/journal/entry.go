@@ -52,7 +52,9 @@ type Entry struct {
 	Kind     Kind `json:"kind"`
 	// Fetched says that the reports came down from other provinces.
 	Fetched bool `json:"fetched,omitempty"`
-	// Owed names the reports that each subscriber has yet to get from here.
+	// Late names the reports that each subscriber could not be given at once.
+	Late map[string]Subset `json:"late,omitempty"`
+	// Owed is what the first release wrote in place of Late. Its subscribers had to get those reports from here.
 	Owed       map[string]Subset     `json:"owed,omitempty"`
 	Heartbeats []*envelope.Heartbeat `json:"heartbeats,omitempty"`
 	Rejections []Rejection           `json:"rejections,omitempty"`

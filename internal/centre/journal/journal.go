@@ -31,23 +31,15 @@ type Journal struct {
 	Stream   string
 }
 
-// Append publishes entries. The journal has them once their confirms resolve without error.
-func (j Journal) Append(publisher *broker.Publisher, entries ...*Entry) ([]*broker.Confirm, error) {
-	msgs, err := j.messages(entries)
-	if err != nil {
-		return nil, err
-	}
-	return publisher.Publish(msgs...), nil
-}
-
-func (j Journal) messages(entries []*Entry) ([]broker.Message, error) {
+// Messages returns entries as they are published to a journal.
+func Messages(stream string, entries ...*Entry) ([]broker.Message, error) {
 	msgs := make([]broker.Message, len(entries))
 	for i, e := range entries {
 		body, err := e.Encode()
 		if err != nil {
 			return nil, err
 		}
-		msgs[i] = broker.Message{Key: j.Stream, Publishing: amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body}}
+		msgs[i] = broker.Message{Key: stream, Publishing: amqp.Publishing{DeliveryMode: amqp.Persistent, Body: body}}
 	}
 	return msgs, nil
 }
@@ -129,11 +121,7 @@ func (j Journal) First(ctx context.Context, from Start) (*Entry, error) {
 // Mark writes a marker and returns its position: every entry that was
 // confirmed before the call stands before it.
 func (j Journal) Mark(ctx context.Context) (Position, error) {
-	return j.MarkWith(ctx, NewEntry(Marker))
-}
-
-// MarkWith is Mark for a caller that needs the marker's ID before it is written.
-func (j Journal) MarkWith(ctx context.Context, marker *Entry) (Position, error) {
+	marker := NewEntry(Marker)
 	r, err := j.Read(ctx, Now())
 	if err != nil {
 		return Position{}, err

@@ -2,6 +2,7 @@
 package quarantine
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ const (
 	queueHeader    = "x-metrelay-queue"
 	exchangeHeader = "x-metrelay-exchange"
 	keyHeader      = "x-metrelay-key"
+	centreHeader   = "x-metrelay-centre"
 )
 
 const maxReason = 500
@@ -33,37 +35,49 @@ type Quarantine struct {
 
 // Reject returns the message that puts d into quarantine, and its record for the journal.
 func (q Quarantine) Reject(d *amqp.Delivery, reason error) (broker.Message, journal.Rejection) {
-	rejection := journal.Rejection{
-		ID:     uuid.NewString(),
-		Reason: clip(reason.Error(), maxReason),
-		Key:    d.RoutingKey,
-		Header: headerOf(d),
-	}
+	return q.RejectFrom("", d, reason)
+}
+
+// RejectFrom is Reject for a report that came in a centre's bundle. A retry holds it to that centre again.
+func (q Quarantine) RejectFrom(centre string, d *amqp.Delivery, reason error) (broker.Message, journal.Rejection) {
 	msg := broker.Message{Key: q.Queue, Publishing: copyOf(d)}
+	rejection := journal.Rejection{
+		ID: idOf(d.RoutingKey, msg.Publishing), Reason: clip(reason.Error(), maxReason),
+		Key: d.RoutingKey, Header: headerOf(d),
+	}
 	msg.Headers[idHeader], msg.Headers[reasonHeader] = rejection.ID, rejection.Reason
 	msg.Headers[timeHeader], msg.Headers[queueHeader] = time.Now().UTC().Format(time.RFC3339), q.From
 	msg.Headers[exchangeHeader], msg.Headers[keyHeader] = d.Exchange, d.RoutingKey
+	msg.Headers[centreHeader] = clip(centre, envelope.MaxName)
 	return msg, rejection
 }
 
-// RejectReport is [Quarantine.Reject] for a report that came in a bundle.
-func (q Quarantine) RejectReport(r *envelope.Report, reason error) (broker.Message, journal.Rejection) {
+// RejectReport is RejectFrom for a valid report that has no message of its own.
+func (q Quarantine) RejectReport(centre string, r *envelope.Report, reason error) (broker.Message, journal.Rejection) {
 	p := r.Publishing(envelope.Raw)
-	msg, rejection := q.Reject(
-		&amqp.Delivery{RoutingKey: r.Key, Headers: p.Headers, MessageId: p.MessageId, Body: p.Body},
-		reason,
-	)
+	d := amqp.Delivery{RoutingKey: r.Key, Headers: p.Headers, MessageId: p.MessageId, Body: p.Body}
+	msg, rejection := q.RejectFrom(centre, &d, reason)
 	r.Properties.CopyTo(&msg.Publishing)
 	return msg, rejection
 }
 
-// Restore gives a retried message the exchange and key that it first came by.
-// Retries come by the default exchange, to which no enrolled account may publish.
-func Restore(d *amqp.Delivery) {
-	if key, ok := d.Headers[keyHeader].(string); ok && d.Exchange == "" {
-		d.RoutingKey = key
-		d.Exchange, _ = d.Headers[exchangeHeader].(string)
+// idOf is equal for the copies of one message. In a province the uplink and dispatch each reject their own.
+func idOf(key string, p amqp.Publishing) string {
+	about := fmt.Appendf(nil, "%q %q %v %s", key, p.MessageId, p.Headers, envelope.Digest(p.Body))
+	return uuid.NewSHA1(uuid.NameSpaceOID, about).String()
+}
+
+// Restore gives a retried message the exchange and key that it first came by, and returns the centre in whose bundle
+// it came, if any. Retries come by the default exchange, to which no enrolled account may publish.
+func Restore(d *amqp.Delivery) (centre string) {
+	key, retried := d.Headers[keyHeader].(string)
+	if !retried || d.Exchange != "" {
+		return ""
 	}
+	d.RoutingKey = key
+	d.Exchange, _ = d.Headers[exchangeHeader].(string)
+	centre, _ = d.Headers[centreHeader].(string)
+	return centre
 }
 
 // copyOf leaves out what would make the broker route the copy elsewhere, or let it expire.
@@ -88,6 +102,10 @@ func headerOf(d *amqp.Delivery) (h envelope.Header) {
 	if r, err := envelope.FromDelivery(d); err == nil {
 		h = r.Header
 	}
+	return clipped(h)
+}
+
+func clipped(h envelope.Header) envelope.Header {
 	for _, field := range h.Fields() {
 		*field = clip(*field, envelope.MaxName)
 	}

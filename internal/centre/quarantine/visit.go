@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -25,6 +26,9 @@ type Item struct {
 	Size     int             `json:"size"`
 
 	Message amqp.Publishing `json:"-"`
+	centre  string
+	// givenUp says that a queue gave it up, which may be one that another program reads.
+	givenUp bool
 }
 
 // Verdict is what to do with an item.
@@ -40,7 +44,8 @@ const (
 )
 
 // Visit shows decide each item that was in quarantine when it began. An item
-// that names no queue, as one that the broker could not route, is given q.From.
+// that names no queue, as one that the broker could not route, is given q.From. The copies of one
+// message are one item, and share its verdict.
 func (q Quarantine) Visit(ctx context.Context, endpoint broker.Endpoint, decide func(*Item) (Verdict, error)) error {
 	conn, err := endpoint.Dial(ctx)
 	if err != nil {
@@ -59,13 +64,18 @@ func (q Quarantine) Visit(ctx context.Context, endpoint broker.Endpoint, decide 
 	if err != nil {
 		return err
 	}
+	verdicts := map[string]Verdict{}
 	for range state.Messages {
 		d, found, err := ch.Get(q.Queue, false)
 		if err != nil || !found {
 			return err
 		}
 		item := q.itemOf(&d)
-		verdict, err := decide(item)
+		verdict, decided := verdicts[item.ID]
+		if !decided {
+			verdict, err = decide(item)
+			verdicts[item.ID] = verdict
+		}
 		if err == nil && verdict == Retry {
 			err = publisher.Send(item.retry())
 		}
@@ -80,8 +90,11 @@ func (q Quarantine) Visit(ctx context.Context, endpoint broker.Endpoint, decide 
 }
 
 func (q Quarantine) itemOf(d *amqp.Delivery) *Item {
+	if item := deadLetter(d); item != nil {
+		return item
+	}
 	own := d.Exchange == "" // What came by the alternate exchange has only its sender's word for these headers.
-	Restore(d)
+	centre := Restore(d)
 	header := func(name string) string {
 		if text, ok := d.Headers[name].(string); ok && own {
 			return text
@@ -92,10 +105,33 @@ func (q Quarantine) itemOf(d *amqp.Delivery) *Item {
 		ID: header(idHeader), Reason: header(reasonHeader), Queue: cmp.Or(header(queueHeader), q.From),
 		Exchange: d.Exchange, Key: d.RoutingKey, Header: headerOf(d), Size: len(d.Body), Message: copyOf(d),
 	}
+	item.centre = centre
 	item.Time, _ = time.Parse(time.RFC3339, header(timeHeader))
 	if uuid.Validate(item.ID) != nil { // The ID names a file in an export.
-		item.ID = uuid.NewSHA1(uuid.NameSpaceOID, append([]byte(d.RoutingKey+d.MessageId), d.Body...)).String()
+		item.ID = idOf(d.RoutingKey, item.Message)
 		item.Reason = fmt.Sprintf("no queue was bound to %s for the key %s", d.Exchange, d.RoutingKey)
+	}
+	return item
+}
+
+// deadLetter returns the item for a message that a queue has given up, and nil for any other.
+func deadLetter(d *amqp.Delivery) *Item {
+	deaths, _ := d.Headers["x-death"].([]any)
+	if d.Exchange != "" || len(deaths) == 0 {
+		return nil
+	}
+	death, _ := deaths[0].(amqp.Table) // The latest stands first.
+	item := &Item{Header: headerOf(d), Size: len(d.Body), Message: copyOf(d), givenUp: true}
+	item.Queue, _ = death["queue"].(string)
+	item.Exchange, _ = death["exchange"].(string)
+	item.Time, _ = death["time"].(time.Time)
+	if keys, _ := death["routing-keys"].([]any); len(keys) > 0 {
+		item.Key, _ = keys[0].(string)
+	}
+	item.ID = idOf(item.Key, item.Message)
+	item.Reason = fmt.Sprintf("%s gave it up as %v", item.Queue, death["reason"])
+	if death["reason"] == "expired" {
+		item.Reason = "its sender set an expiration, which passed while it waited in " + item.Queue
 	}
 	return item
 }
@@ -103,5 +139,9 @@ func (q Quarantine) itemOf(d *amqp.Delivery) *Item {
 func (i *Item) retry() broker.Message {
 	msg := broker.Message{Key: i.Queue, Publishing: i.Message}
 	msg.Headers[exchangeHeader], msg.Headers[keyHeader] = i.Exchange, i.Key
+	msg.Headers[centreHeader] = i.centre
+	if i.givenUp && strings.HasPrefix(i.Key, "R.") { // Such a reader needs the report's own key.
+		msg.Key, msg.Headers["BCC"] = i.Key, []any{i.Queue}
+	}
 	return msg
 }

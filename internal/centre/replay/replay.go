@@ -14,7 +14,9 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/internal/program/when"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
@@ -36,9 +38,12 @@ type Replayer struct {
 	Records  *record.View
 	Catalog  *catalog.Catalog
 	Stations *stationlist.Source
+	Alarms   *alarm.Set
 	Log      zerolog.Logger
 
 	replaying sync.Mutex
+	// subscribers holds each *dispatch.Subscriber by its name, while this server is active.
+	subscribers sync.Map
 }
 
 type slotKey struct {
@@ -119,29 +124,37 @@ func (s *selection) asked(r *envelope.Report, arrived time.Time) bool {
 	return wanted
 }
 
-// pick unpacks an entry's bodies only if it takes a report.
-func (s *selection) pick(e *journal.Entry) (picked []*envelope.Report) {
-	if e.Kind != journal.Delivered || e.Fetched && s.Upstream {
+func (s *selection) pick(e *journal.Entry) []*envelope.Report {
+	if e.Fetched && s.Upstream {
 		return nil
+	}
+	picked, err := pick(e, func(_ int, r *envelope.Report) bool { return s.takes(r, e.Time) })
+	if err != nil {
+		s.unreadable++
+		s.replayer.Log.Error().Msgf("%v; the replay leaves it out", err)
+	}
+	return picked
+}
+
+// pick returns the delivered reports of an entry whose headers pass a test. It unpacks the bodies only if any does.
+func pick(e *journal.Entry, takes func(place int, headers *envelope.Report) bool) (picked []*envelope.Report, _ error) {
+	if e.Kind != journal.Delivered {
+		return nil, nil
 	}
 	headers, _, err := e.Headers()
 	var whole []*envelope.Report
-	for i := 0; err == nil && i < len(headers); i++ {
-		if !s.takes(headers[i], e.Time) {
+	for place := 0; err == nil && place < len(headers); place++ {
+		if !takes(place, headers[place]) {
 			continue
 		}
 		if whole == nil {
 			whole, err = e.Reports()
 		}
 		if err == nil {
-			picked = append(picked, whole[i])
+			picked = append(picked, whole[place])
 		}
 	}
-	if err != nil {
-		s.unreadable++
-		s.replayer.Log.Error().Msgf("%v; the replay leaves it out", err)
-	}
-	return picked
+	return picked, err
 }
 
 // Replay sends journalled reports again, and returns once the broker has confirmed them all.
@@ -168,8 +181,9 @@ func (p *Replayer) Replay(ctx context.Context, r api.Replay) (api.Replayed, erro
 		To:      r.To,
 		NotHeld: []api.Gap{},
 	}
+	began := time.Now()
 	_, err = p.Journal.Since(ctx, s.From.Add(-lookBack), func(e *journal.Entry) (err error) {
-		reports := s.pick(e)
+		reports := out.wished(s.pick(e))
 		if !r.DryRun {
 			err = out.send(ctx, reports)
 		}
@@ -198,5 +212,19 @@ func (p *Replayer) Replay(ctx context.Context, r api.Replay) (api.Replayed, erro
 			result.NotHeld = append(result.NotHeld, gap)
 		}
 	}
-	return result, nil
+	return result, p.endSkipped(out.subscription, r, result, began)
+}
+
+// endSkipped ends the alarm for a subscriber's skipped reports, if a replay has sent them all.
+func (p *Replayer) endSkipped(subscription string, r api.Replay, result api.Replayed, began time.Time) error {
+	skipped, found, err := stored[dispatch.Skipped](p.Records, dispatch.SkippedKind, subscription)
+	if err != nil || !found {
+		return err
+	}
+	narrowed := r.DryRun || r.Wanted != nil || r.By == "observation" || len(r.Stations)+len(r.Codes)+len(r.Filter) > 0
+	covered := !r.From.After(skipped.From) && !r.To.Before(skipped.To) && !began.Before(skipped.To)
+	if narrowed || !covered || result.HeldSince.After(skipped.From) || result.Unreadable > 0 {
+		return nil
+	}
+	return p.Records.Delete(dispatch.SkippedKind, subscription)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
@@ -24,6 +25,8 @@ const (
 	replayStep = 100
 	// replayDepth is how many messages a replay lets wait in a queue that is being read. A live report waits behind no more.
 	replayDepth = 100
+	// replayBytes bounds them too, for large files.
+	replayBytes = 1 << 20
 	// stuckAfter is how long a replay waits for a consumer that takes nothing.
 	stuckAfter = time.Minute
 )
@@ -37,9 +40,13 @@ type target struct {
 	upstream        bool
 	resend          string
 
-	conn      *broker.Conn
-	publisher *broker.Publisher
-	pace      *rate.Limiter
+	subscription string
+	// subscriber is set if its overflow can take what its queue refuses. With onlyOverflow it takes all.
+	subscriber   *dispatch.Subscriber
+	onlyOverflow bool
+
+	client broker.Client
+	pace   *rate.Limiter
 }
 
 func (p *Replayer) newTarget(r api.Replay) (*target, error) {
@@ -61,19 +68,23 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 			upstream: true,
 			resend:   envelope.FormatStamp(time.Now()),
 		}, nil
-	case slices.Contains(n.Own(), r.Queue):
+	case slices.Contains(n.Own(), r.Queue), n.IsOverflow(r.Queue):
 		return nil, fmt.Errorf("%s is the server's own: name a consumer's queue, or replay upstream", r.Queue)
 	case len(r.Queue) > envelope.MaxName:
 		return nil, fmt.Errorf("a queue's name has at most %d bytes", envelope.MaxName)
 	}
-	subscriptions, err := record.Load[topology.Subscription](p.Records.Store, topology.SubscriptionKind)
+	subscriptions, err := record.Decode[topology.Subscription](p.Records.Records(), topology.SubscriptionKind)
 	o := &target{route: r.Queue, queue: r.Queue, form: cmp.Or(r.Form, envelope.Raw)}
 	for name, s := range subscriptions {
 		if name != r.Queue && s.Queue != r.Queue {
 			continue
 		}
-		if s.Province {
-			return nil, fmt.Errorf("%s carries bundles to a province, and takes no replay", r.Queue)
+		o.subscription, o.onlyOverflow = name, s.Province
+		if known, active := p.subscribers.Load(name); active && (r.Form == "" || string(r.Form) == s.Form) {
+			o.subscriber = known.(*dispatch.Subscriber)
+		}
+		if s.Province && o.subscriber == nil {
+			return nil, fmt.Errorf("%s carries bundles to a province: ask the active server, and give no form", r.Queue)
 		}
 		o.route, o.queue, o.filter, o.form = s.Queue, s.Queue, s.Filter, cmp.Or(r.Form, envelope.Form(s.Form))
 		if s.Exchange != "" {
@@ -84,50 +95,77 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 }
 
 func (o *target) open(ctx context.Context, endpoint broker.Endpoint) (err error) {
-	if o.conn, err = endpoint.Dial(ctx); err != nil {
+	o.pace = rate.NewLimiter(replayRate, replayStep)
+	o.client, err = endpoint.Connect(ctx, replayStep)
+	if err != nil || o.queue == "" {
 		return err
 	}
-	if o.queue != "" {
-		if _, err := o.conn.Inspect(o.queue); broker.IsNotFound(err) {
-			return answer.NotFound(
-				fmt.Errorf("there is no queue or subscription %q; metctl subscribe makes one", o.queue),
-			)
-		} else if err != nil {
-			return err
-		}
+	_, err = o.client.Inspect(o.queue)
+	if errors.Is(err, broker.ErrNoQueue) {
+		return answer.NotFound(fmt.Errorf("there is no queue or subscription %q; metctl subscribe makes one", o.queue))
 	}
-	o.pace = rate.NewLimiter(replayRate, replayStep)
-	o.publisher, err = o.conn.Publisher(replayStep)
 	return err
 }
 
+// wished leaves out what a province has not asked for.
+func (o *target) wished(reports []*envelope.Report) []*envelope.Report {
+	if !o.onlyOverflow {
+		return reports
+	}
+	return slices.DeleteFunc(reports, func(r *envelope.Report) bool { return !o.subscriber.Route().Wants(r) })
+}
+
 func (o *target) send(ctx context.Context, reports []*envelope.Report) error {
+	if o.onlyOverflow {
+		return o.subscriber.Give(ctx, o.client, reports)
+	}
 	for step := range slices.Chunk(reports, replayStep) {
-		if err := cmp.Or(o.pace.WaitN(ctx, len(step)), o.awaitRoom(ctx)); err != nil {
+		depth := min(replayDepth, replayBytes/len(step[0].Body))
+		if err := cmp.Or(o.pace.WaitN(ctx, len(step)), o.awaitRoom(ctx, depth)); err != nil {
 			return err
 		}
-		msgs := make([]broker.Message, len(step))
-		for i, r := range step {
-			if o.upstream {
-				r.Lane, r.Resend = envelope.LaneBacklog, cmp.Or(o.resend, r.Resend)
-			}
-			msgs[i] = broker.Message{Exchange: o.exchange, Key: r.Key, Publishing: r.Publishing(o.form)}
-			msgs[i].Headers["BCC"], msgs[i].Headers[broker.CopyHeader] = []any{o.route}, o.route
+		refused, err := o.publish(step)
+		switch {
+		case err != nil || len(refused) == 0:
+		case o.subscriber != nil:
+			err = o.subscriber.Give(ctx, o.client, refused)
+		default:
+			err = fmt.Errorf("%s is full: start its consumer, and replay the rest", cmp.Or(o.queue, o.route))
 		}
-		if err := broker.WaitAll(o.publisher.Publish(msgs...)); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (o *target) publish(reports []*envelope.Report) (refused []*envelope.Report, _ error) {
+	msgs := make([]broker.Message, len(reports))
+	for i, r := range reports {
+		if o.upstream {
+			r.Lane, r.Resend = envelope.LaneBacklog, cmp.Or(o.resend, r.Resend)
+		}
+		msgs[i] = broker.Message{Exchange: o.exchange, Key: r.Key, Publishing: r.Publishing(o.form)}
+		msgs[i].Headers["BCC"], msgs[i].Headers[broker.CopyHeader] = []any{o.route}, o.route
+	}
+	for i, outcome := range o.client.Publish(msgs...) {
+		err := outcome.Wait()
+		if errors.Is(err, broker.ErrRefused) {
+			refused = append(refused, reports[i])
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return refused, nil
+}
+
 // awaitRoom keeps a replay from building a backlog in front of live reports. A queue with no consumer has none to delay.
-func (o *target) awaitRoom(ctx context.Context) error {
+func (o *target) awaitRoom(ctx context.Context, depth int) error {
 	moved, least := time.Now(), 0
 	for o.queue != "" {
-		q, err := o.conn.Inspect(o.queue)
+		q, err := o.client.Inspect(o.queue)
 		switch {
-		case err != nil || q.Consumers == 0 || q.Messages <= replayDepth:
+		case err != nil || q.Consumers == 0 || q.Messages <= depth:
 			return err
 		case least == 0 || q.Messages < least:
 			moved, least = time.Now(), q.Messages

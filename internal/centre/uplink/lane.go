@@ -4,9 +4,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-	"golang.org/x/sync/semaphore"
-
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
@@ -16,7 +13,6 @@ const (
 	// at once; on a busy one reports gather meanwhile, which makes the bundles larger.
 	inFlight      = 8
 	inFlightBytes = 8 << 20
-	plainWindow   = 2000
 	// After a note of few reports, the next waits a moment to gather more. That delays only their acks.
 	fewNoted  = 100
 	noteEvery = 50 * time.Millisecond
@@ -27,171 +23,114 @@ const (
 // A load is reports that travel together.
 type load struct {
 	reports []*envelope.Report
-	// release lets go of them once they are confirmed, and putBack keeps them for the next link.
-	release func() error
-	putBack func()
+	bytes   int
+	ack     func() error
+	// fresh is set unless they were parked. If the link fails, those go back to the sorter, and parked ones to their queue.
+	fresh []taken
 
-	weight   int64
 	msgs     []broker.Message
-	confirms []*broker.Confirm
+	outcomes []broker.Outcome
 }
 
-// A lane is one connection to the national centre, and where its reports come from.
+// A lane is one connection to the national centre. Its three goroutines send, await the confirms, and ack.
 type lane struct {
-	*session
-	link   *broker.Session
-	parked []*parking
-	fresh  func() *line
-	wake   signal
-	// queueing is 0 for the urgent lane, which yields to none.
-	queueing time.Duration
-
-	far      atomic.Pointer[broker.Conn]
-	refusing atomic.Bool
-	room     *semaphore.Weighted
+	province  *province
+	link      *broker.Session
+	number    int
+	near, far broker.Client
+	connected atomic.Bool // far is set
+	refusing  atomic.Bool
 }
 
-func (s *session) lanes(link *broker.Session) []*lane {
-	return []*lane{
-		{session: s, link: link, parked: s.parked[:1], fresh: func() *line { return s.urgent }, wake: s.urgent.filled},
-		{session: s, link: link, fresh: func() *line { return s.live }, wake: s.live.filled, queueing: liveQueueing},
-		{
-			session:  s,
-			link:     link,
-			parked:   s.parked[1:],
-			fresh:    s.unparked,
-			wake:     s.unparkable,
-			queueing: backlogQueueing,
-		},
-	}
-}
-
-// unparked is the backlog's line while the province's broker has an alarm and parks nothing.
-func (s *session) unparked() *line {
-	if s.conn.Blocked() {
-		return s.backlog
-	}
-	return nil
-}
-
-func (l *lane) heldUp() bool {
-	conn := l.far.Load()
-	return l.refusing.Load() || conn != nil && conn.Blocked()
-}
-
-// start sends until the link stops, and then settles what is on the link.
-func (l *lane) start(near *broker.Conn, far broker.Endpoint, urgent *broker.Conn) (err error) {
-	conn := urgent
-	if l.queueing > 0 {
-		if conn, err = l.link.Dial(far); err != nil {
-			return err
-		}
-		if err := conn.YieldTo(urgent, l.queueing); err != nil {
-			return err
-		}
-	}
-	l.far.Store(conn)
-	publisher, err := conn.Publisher(plainWindow)
-	if err != nil {
-		return err
-	}
-	parking, err := near.Channel()
-	if err != nil {
-		return err
-	}
-	l.room = semaphore.NewWeighted(inFlightBytes)
-	sent, confirmed := make(chan *load, inFlight-2), make(chan *load, 4*inFlight)
-	l.link.Go(func() error { return l.awaitConfirms(publisher, sent, confirmed) })
-	l.link.Go(func() error { return l.letGo(confirmed) })
-	return l.send(parking, publisher, sent)
-}
-
-func (l *lane) send(parking *amqp.Channel, publisher *broker.Publisher, sent chan<- *load) error {
-	taking := l.link.Taking
+// run sends until the link stops, and then settles what is on the link.
+func (l *lane) run() error {
+	sent, confirmed, freed := make(chan *load, inFlight), make(chan *load, 4*inFlight), make(chan int, inFlight)
 	defer close(sent)
+	l.link.Go(func() error { return l.awaitConfirms(sent, confirmed, freed) })
+	l.link.Go(func() error { return l.release(confirmed) })
+	if err := l.province.parked[l.number].Discover(l.near); err != nil {
+		return err
+	}
 	look := time.NewTicker(lookEvery)
 	defer look.Stop()
-	l.lookAgain()
-	for taking.Err() == nil {
-		next, err := l.next(parking)
-		if err != nil {
+	for loads, bytes := 0, 0; ; {
+		for loads == inFlight || bytes >= inFlightBytes || len(freed) > 0 {
+			loads, bytes = loads-1, bytes-<-freed
+		}
+		next, err := l.next(look.C)
+		if next == nil {
 			return err
 		}
-		if len(next.reports) == 0 {
-			select {
-			case <-l.wake:
-			case <-look.C:
-				l.lookAgain()
-			case <-taking.Done():
-			}
-			continue
-		}
 		for _, r := range next.reports {
-			next.weight = min(next.weight+int64(len(r.Body)), inFlightBytes)
+			next.bytes += len(r.Body)
 		}
-		if l.room.Acquire(taking, next.weight) != nil {
-			next.putBack()
-			break
-		}
-		next.msgs = l.messages(next.reports)
-		next.confirms = publisher.Publish(next.msgs...)
-		sent <- &next
-	}
-	return nil
-}
-
-func (l *lane) lookAgain() {
-	for _, p := range l.parked {
-		p.mayHold.Store(true)
+		loads, bytes = loads+1, bytes+next.bytes
+		next.msgs = l.province.uplink.messages(next.reports)
+		next.outcomes = l.far.Publish(next.msgs...)
+		sent <- next
 	}
 }
 
-// next takes parked reports first, which keeps the lane's order.
-func (l *lane) next(parking *amqp.Channel) (load, error) {
-	next, err := l.unpark(parking, l.parked...)
-	from := l.fresh()
-	if err != nil || len(next.reports) > 0 || from == nil {
-		return next, err
+// next waits for a load, and returns nil once the link stops. Parked reports come first, which keeps the lane's order.
+func (l *lane) next(look <-chan time.Time) (*load, error) {
+	p, parked := l.province, l.province.parked[l.number]
+	for l.link.Taking.Err() == nil {
+		for rank := range parked.Ranks() {
+			found, err := parked.Take(l.link.Open, l.near, p.store, rank)
+			if err != nil {
+				return nil, err
+			}
+			if found != nil {
+				return &load{reports: found.Reports, ack: found.Ack}, nil
+			}
+		}
+		select {
+		case fresh := <-p.offers[l.number]:
+			reports, deliveries := split(fresh)
+			return &load{reports: reports, fresh: fresh, ack: func() error { return p.source.Ack(deliveries...) }}, nil
+		case <-parked.Filled():
+		case <-look:
+			parked.Recheck()
+		case <-l.link.Taking.Done():
+		}
 	}
-	fresh := from.next()
-	reports, deliveries := split(fresh)
-	return load{
-		reports: reports,
-		release: func() error { return l.consumer.Ack(deliveries...) },
-		putBack: func() { from.putBack(fresh) },
-	}, nil
+	return nil, nil
 }
 
 // awaitConfirms sees every load to its end, so that after a failure all that is unconfirmed is put back.
-func (l *lane) awaitConfirms(publisher *broker.Publisher, sent <-chan *load, confirmed chan<- *load) error {
+func (l *lane) awaitConfirms(sent <-chan *load, confirmed chan<- *load, freed chan<- int) error {
 	defer close(confirmed)
 	for next := range sent {
-		if err := l.await(publisher, next); err != nil {
+		if err := l.await(next); err == nil {
+			confirmed <- next
+		} else {
 			l.link.Fail(err)
-			next.putBack()
-			continue
+			select {
+			case l.province.returned <- next.fresh:
+			case <-l.province.session.Taking.Done():
+			}
 		}
-		confirmed <- next
+		freed <- next.bytes
 	}
 	return nil
 }
 
-// letGo notes confirmed loads in the journal, several at a time, and then releases them.
-func (l *lane) letGo(confirmed <-chan *load) error {
+// release notes confirmed loads in the journal, several at a time, and then acks them.
+func (l *lane) release(confirmed <-chan *load) error {
 	for first := range confirmed {
 		loads, reports := []*load{first}, first.reports
 		for len(confirmed) > 0 {
 			next := <-confirmed
 			loads, reports = append(loads, next), append(reports, next.reports...)
 		}
-		l.noteUplinked(reports)
-		for _, done := range loads {
-			if err := done.release(); err != nil {
-				l.link.Fail(err)
-			}
-			l.room.Release(done.weight)
+		err := l.province.noteUplinked(reports)
+		for i := 0; i < len(loads) && err == nil; i++ {
+			err = loads[i].ack()
 		}
-		if len(reports) < fewNoted && first.weight < envelope.LargeBody {
+		if err != nil {
+			l.province.session.Fail(err) // Only a new session has the broker deliver them again.
+		}
+		if len(reports) < fewNoted && first.bytes < envelope.LargeBody {
 			broker.Sleep(l.link.Taking, noteEvery)
 		}
 	}

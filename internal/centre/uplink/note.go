@@ -1,62 +1,83 @@
 package uplink
 
 import (
+	"fmt"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/quarantine"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/report/bundle"
 )
 
 const (
 	noteWait = time.Second
-	// maxUnnoted bounds the entries that wait for the province's broker.
-	maxUnnoted = 16 << 20
+	// mostNotes bounds the journal entries that wait for the province's broker.
+	mostNotes = 2000
 )
 
-// noteUplinked records the national centre's confirm, by which a province is rated.
-func (s *session) noteUplinked(reports []*envelope.Report) {
+// A note is messages for the province's broker, and what to do once it has them. They are written apart from the lanes,
+// because a broker whose disk is full of parked reports takes none until the link has drained those.
+type note struct {
+	msgs []broker.Message
+	then func() error
+}
+
+func (p *province) writeNotes() error {
+	for first := range p.notes {
+		group, msgs := []note{first}, first.msgs
+		for len(p.notes) > 0 {
+			next := <-p.notes
+			group, msgs = append(group, next), append(msgs, next.msgs...)
+		}
+		err := p.store.Put(p.session.Open, msgs...)
+		for i := 0; i < len(group) && err == nil; i++ {
+			err = group[i].then()
+		}
+		if err != nil {
+			return err
+		}
+		p.uplink.Alarms.Clear("unnoted", p.uplink.Names.Topic)
+	}
+	return nil
+}
+
+// reject acks a message once quarantine holds it. Dispatch has the same message, and records it in the journal.
+func (p *province) reject(q quarantine.Quarantine, d *amqp.Delivery, reason error) {
+	var rejects quarantine.Rejects
+	rejects.Add(q.Reject(d, reason))
+	p.notes <- note{msgs: rejects.Messages, then: func() error {
+		rejects.Log(p.uplink.Log)
+		return p.source.Ack(d)
+	}}
+}
+
+// noteUplinked records the national centre's confirm, by which a province is rated. It waits a moment at most.
+func (p *province) noteUplinked(reports []*envelope.Report) error {
+	u := p.uplink
+	if len(p.notes) >= mostNotes {
+		u.Alarms.Raise("unnoted", u.Names.Topic, fmt.Sprintf("reports go up that %s cannot note, as when the broker "+
+			"has an alarm; the province's rates will count them as not confirmed", u.Names.Journal))
+		return nil
+	}
 	var entries []*journal.Entry
 	for part := range bundle.Split(reports) {
 		entries = append(entries, journal.NewEntry(journal.Uplinked, part...))
 	}
-	s.note(entries...)
-}
-
-// note appends to the journal, but never holds the link up for long: a broker
-// whose disk is full of parked reports takes no entry until the link has drained them.
-func (s *session) note(entries ...*journal.Entry) {
-	var size int64
-	for _, e := range entries {
-		size += int64(len(e.Bundle)) + 1024
+	msgs, err := journal.Messages(u.Names.Journal, entries...)
+	if err != nil {
+		return err
 	}
-	if !s.unnoted.TryAcquire(size) {
-		s.Alarms.Raise(
-			"unnoted",
-			s.Names.Topic,
-			"reports go up that the journal cannot note while the broker has an alarm; the province's rates will count them as not confirmed",
-		)
-		return
-	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer s.unnoted.Release(size)
-		confirms, err := s.journal.Append(s.publisher, entries...)
-		if err == nil {
-			err = broker.WaitAll(confirms)
-		}
-		if err == nil {
-			s.Alarms.Clear("unnoted", s.Names.Topic)
-		} else if s.conn.Err() == nil {
-			s.Alarms.Raise("unnoted", s.Names.Topic, "reports go up that the journal cannot note: "+err.Error())
-		}
-	}()
-	if !s.conn.Blocked() {
+	written := make(chan struct{})
+	p.notes <- note{msgs: msgs, then: func() error { close(written); return nil }}
+	if !p.store.Client.Blocked() {
 		select {
-		case <-done:
+		case <-written:
 		case <-time.After(noteWait):
 		}
 	}
+	return nil
 }

@@ -1,9 +1,10 @@
 // Package uplink carries a topic's reports from a province to the national centre.
 //
-//   - take.go empties the uplink's queue into three lines in memory, one for each lane.
-//   - park.go moves the backlog, and whatever the link does not take in time, to the parking queues.
+//   - sort.go empties the uplink's queue into a list for each lane. What the link does not take in time, and the
+//     backlog, it moves to the overflow: the parking queues.
 //   - link.go holds a connection for each lane, each paced so that it delays no higher one.
-//   - lane.go sends a lane's reports, from its line or from parking (unpark.go), and lets go of them once confirmed.
+//   - lane.go sends a lane's reports, from its overflow or its list, and lets go of them once they are confirmed.
+//   - note.go writes to the journal and to quarantine, and holds up no lane.
 package uplink
 
 import (
@@ -11,14 +12,13 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/metrelay/metrelay/internal/centre/intake"
-	"github.com/metrelay/metrelay/internal/centre/journal"
-	"github.com/metrelay/metrelay/internal/centre/quarantine"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/centre/store"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
-	"github.com/metrelay/metrelay/internal/rabbit/record"
+	"github.com/metrelay/metrelay/internal/report/bundle"
 	"github.com/metrelay/metrelay/internal/report/catalog"
 	"github.com/metrelay/metrelay/topology"
 )
@@ -33,81 +33,82 @@ const (
 	stopWait = 10 * time.Second
 )
 
+// The lanes, the highest first.
+const (
+	urgent = iota
+	live
+	backlog
+	lanes
+)
+
 // An Uplink serves one topic.
 type Uplink struct {
 	Settings Settings
 	Centre   string
 	Names    topology.Names
-	// Endpoint is the province's own broker.
-	Endpoint broker.Endpoint
-	Queues   intake.Queues
-	Records  *record.View
-	Catalog  *catalog.Catalog
-	Alarms   *alarm.Set
-	Log      zerolog.Logger
+	// Local is the province's own broker. Backup is nil if the national one has no second address.
+	Local, National, Backup broker.Dialer
+	Queues                  intake.Opener
+	Accounts                func() (*topology.Accounts, error)
+	// Paused says since when the uplink is paused, or gives the zero time. Its channel is closed when that may change.
+	Paused  func() (time.Time, <-chan struct{})
+	Catalog *catalog.Catalog
+	Budget  *overflow.Budget
+	Alarms  *alarm.Set
+	Log     zerolog.Logger
 }
 
-// A session is an Uplink with its connections to the province's broker. The link comes and goes within it.
-type session struct {
-	*Uplink
-	*broker.Session
-	journal    journal.Journal
-	quarantine quarantine.Quarantine
-	accounts   func() (*topology.Accounts, error)
-	pauses     func() (map[string]Pause, error)
+// A province is the uplink's side in the province's broker. The link comes and goes while it lasts.
+type province struct {
+	uplink  *Uplink
+	session *broker.Session
+	source  intake.Source
+	store   store.Store
+	parked  [lanes]*overflow.Overflow
 
-	consumer  intake.Source
-	conn      *broker.Conn
-	publisher *broker.Publisher
-	unnoted   *semaphore.Weighted
-
-	urgent, live, backlog *line
-	parked                [4]*parking
-	unparkable            signal
+	// The sorter offers each lane its next load, and takes back what a link failed to carry.
+	offers   [lanes]chan []taken
+	returned chan []taken
+	notes    chan note
 }
 
 // Run carries reports until ctx ends, and then settles what is on the link. It
 // must hold the topic's lease. It fails only for what no retry can mend.
 func (u *Uplink) Run(ctx context.Context) error {
-	base := session{
-		Uplink:     u,
-		journal:    journal.Journal{Endpoint: u.Endpoint, Stream: u.Names.Journal},
-		quarantine: quarantine.Quarantine{Queue: u.Names.Quarantine, From: u.Names.Uplink},
-		accounts:   record.Derive(u.Records, topology.AccountKind, topology.NewAccounts),
-		pauses:     record.Derive(u.Records, PauseKind, func(p map[string]Pause) map[string]Pause { return p }),
-	}
 	defer u.Alarms.Clear(alarmKind, u.Names.Topic)
-	return broker.Retry(ctx, u.Log, func(ctx context.Context) error {
-		s := base
-		s.Session = broker.NewSession(ctx, stopWait+time.Second)
-		return s.Session.Run(s.start)
-	})
+	return broker.Sessions(ctx, u.Log, stopWait+time.Second, u.serve)
 }
 
-func (s *session) start() (err error) {
-	if s.conn, err = s.Dial(s.Endpoint); err != nil {
-		return err
-	}
-	if s.publisher, err = s.conn.Publisher(prefetch); err != nil {
-		return err
-	}
-	var waiting int
-	s.consumer, waiting, err = s.Queues.Open(
-		s.Session,
-		broker.Subscription{Queue: s.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes, Gather: gather},
-	)
+func (u *Uplink) serve(session *broker.Session) error {
+	client, err := session.Connect(u.Local, prefetch)
 	if err != nil {
 		return err
 	}
-	s.urgent, s.live, s.backlog, s.unnoted = newLine(), newLine(), newLine(), semaphore.NewWeighted(maxUnnoted)
-	s.unparkable = newSignal()
-	for i, name := range s.Names.Parked {
-		s.parked[i] = newParking(name)
+	from := broker.Subscription{Queue: u.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes, Gather: gather}
+	source, waiting, err := u.Queues.Open(session, from)
+	if err != nil {
+		return err
 	}
-	s.Log.Info().Msgf("taking reports from %s", s.Names.Uplink)
+	p := &province{
+		uplink: u, session: session, source: source,
+		store: store.Store{Client: client, Names: u.Names, Alarms: u.Alarms, Log: u.Log},
+		parked: [lanes]*overflow.Overflow{
+			urgent:  overflow.New(u.Budget, bundle.ForStorage, u.Names.Parked[0]),
+			live:    overflow.New(u.Budget, bundle.ForStorage),
+			backlog: overflow.New(u.Budget, bundle.ForStorage, u.Names.Parked[1:]...),
+		},
+		offers:   [lanes]chan []taken{make(chan []taken), make(chan []taken), make(chan []taken)},
+		returned: make(chan []taken), notes: make(chan note, mostNotes+prefetch),
+	}
+	u.Log.Info().Msgf("taking reports from %s", u.Names.Uplink)
 
-	s.Go(func() error { return s.take(s.Taking, waiting) })
-	s.Go(func() error { return s.park(s.Taking) })
-	s.Go(s.keepLink)
-	return nil
+	arrivals, toPark := make(chan []taken), make(chan []taken)
+	session.Go(p.writeNotes)
+	defer close(p.notes)
+	return session.Together(
+		func() error { return p.take(waiting, arrivals) },
+		func() error { return p.sort(arrivals, toPark) },
+		func() error { return p.park(toPark) },
+		p.keepLink,
+	)
 }

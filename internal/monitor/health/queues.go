@@ -65,6 +65,11 @@ func (s survey) subscribed(queue string) bool {
 	})
 }
 
+// isBacklog reports whether a queue is the national backlog's. What that refuses stays parked in the provinces.
+func (s survey) isBacklog(queue string) bool {
+	return slices.ContainsFunc(s.Topics, func(t topology.Topic) bool { return t.Names(s.Tier).Backlog == queue })
+}
+
 // limitFindings finds the settings by which a queue drops messages, other than those a subscription asked for.
 func (s survey) limitFindings(q rabbithole.QueueInfo) []Finding {
 	var found []Finding
@@ -95,7 +100,7 @@ func (s survey) limitFindings(q rabbithole.QueueInfo) []Finding {
 		}
 	}
 	switch {
-	case !s.limited(q):
+	case !s.limited(q), s.isBacklog(q.Name) && s.setting(q, "overflow") == "reject-publish":
 	case !s.subscribed(q.Name):
 		found = append(
 			found,

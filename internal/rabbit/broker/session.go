@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -82,13 +83,40 @@ func (s *Session) Run(start func() error) error {
 func (s *Session) Dial(e Endpoint) (*Conn, error) {
 	conn, err := e.Dial(s.Open)
 	if err == nil {
-		s.closing.Go(func() {
-			<-conn.Done()
-			s.Fail(conn.Err())
-			conn.Close()
-		})
+		s.own(conn)
 	}
 	return conn, err
+}
+
+// Connect is Dial for a [Client].
+func (s *Session) Connect(dial Dialer, window int) (Client, error) {
+	client, err := dial(s.Open, window)
+	if err == nil {
+		s.own(client)
+	}
+	return client, err
+}
+
+type connection interface {
+	Done() <-chan struct{}
+	Err() error
+	Close()
+}
+
+func (s *Session) own(c connection) {
+	s.closing.Go(func() {
+		<-c.Done()
+		s.Fail(c.Err())
+		c.Close()
+	})
+}
+
+// Sessions runs start in a new session again after each failure; see [Retry] and [Session.Run].
+func Sessions(ctx context.Context, log zerolog.Logger, grace time.Duration, start func(*Session) error) error {
+	return Retry(ctx, log, func(ctx context.Context) error {
+		s := NewSession(ctx, grace)
+		return s.Run(func() error { return start(s) })
+	})
 }
 
 // Grace returns a context that ends d after ctx does.

@@ -107,29 +107,54 @@ func Pack(centre string, reports []*envelope.Report, packing Packing) []byte {
 
 func checksum(b []byte) uint32 { return crc32.Checksum(b, crc32.MakeTable(crc32.Castagnoli)) }
 
-// Unpack unpacks and validates a bundle. The error names the damage.
+// Unpack unpacks a bundle, all of whose reports must be valid. The error names the damage.
 func Unpack(packed []byte) (Bundle, error) {
+	b, invalid, err := UnpackValid(packed)
+	if len(invalid) > 0 {
+		return Bundle{}, invalid[0].Reason
+	}
+	return b, err
+}
+
+// An Invalid is a report of a bundle that cannot be carried.
+type Invalid struct {
+	Header envelope.Header
+	// Packed is a bundle of that report alone. As a message of its own, a broker might refuse it.
+	Packed []byte
+	Reason error
+}
+
+// UnpackValid unpacks a bundle, and sets its invalid reports apart. It fails if the bundle as a whole is damaged.
+func UnpackValid(packed []byte) (b Bundle, invalid []Invalid, err error) {
 	o, err := open(packed)
 	if err != nil {
-		return Bundle{}, err
+		return b, nil, err
 	}
 	if o.packing == HeadersOnly {
-		return Bundle{}, errors.New("the bundle holds headers only")
+		return b, nil, errors.New("the bundle holds headers only")
 	}
 	if err := unpackBodies(o.Reports, o.lengths, o.layout, o.bodies); err != nil {
-		return Bundle{}, fmt.Errorf("the bundle is damaged: its bodies: %w", err)
+		return b, nil, fmt.Errorf("the bundle is damaged: its bodies: %w", err)
 	}
+	b = Bundle{Centre: o.Centre, Reports: o.Reports[:0]}
 	for i, r := range o.Reports {
-		digest := envelope.Digest(r.Body)
-		if o.packing == ForStorage && digest != r.SHA256 {
-			return Bundle{}, fmt.Errorf("the bundle is damaged: report %d has a wrong digest", i+1)
+		if err := check(r, o.packing); err != nil {
+			reason := fmt.Errorf("the bundle is damaged: report %d: %w", i+1, err)
+			invalid = append(invalid, Invalid{r.Header, Pack(o.Centre, []*envelope.Report{r}, o.packing), reason})
+			continue
 		}
-		r.SHA256 = digest
-		if err := r.Validate(); err != nil {
-			return Bundle{}, fmt.Errorf("the bundle is damaged: report %d: %w", i+1, err)
-		}
+		b.Reports = append(b.Reports, r)
 	}
-	return o.Bundle, nil
+	return b, invalid, nil
+}
+
+func check(r *envelope.Report, packing Packing) error {
+	digest := envelope.Digest(r.Body)
+	if packing == ForStorage && digest != r.SHA256 {
+		return errors.New("it has a wrong digest")
+	}
+	r.SHA256 = digest
+	return r.Validate()
 }
 
 // Headers unpacks a bundle's reports without their bodies, and returns each body's length.

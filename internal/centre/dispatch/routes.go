@@ -1,0 +1,57 @@
+package dispatch
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/report/match"
+	"github.com/metrelay/metrelay/internal/report/stationlist"
+	"github.com/metrelay/metrelay/topology"
+)
+
+// Routes are a topic's subscriptions, ready for matching. They never change.
+type Routes struct {
+	list    []*Route // in the matcher's order
+	matcher *match.Matcher
+}
+
+// A Route is one subscription.
+type Route struct {
+	topology.Subscription
+	// Broken says why its filter cannot be used, if it cannot. All reports are then held for it.
+	Broken error
+
+	filter   *match.Filter
+	stations *stationlist.List
+	wishes   downlink.Wishes
+}
+
+// NewRoutes takes the records of subscriptions and of provinces' wishes. stations may be nil.
+func NewRoutes(subs map[string]topology.Subscription, wishes map[string][]string, stations *stationlist.List) *Routes {
+	routes, wished := &Routes{}, downlink.NewWishes(wishes, stations.Attribute)
+	var filters []*match.Filter
+	for _, name := range slices.Sorted(maps.Keys(subs)) {
+		route := &Route{Subscription: subs[name], stations: stations, wishes: wished}
+		route.filter, route.Broken = match.Parse(route.Filter)
+		if route.Broken == nil {
+			route.Broken = route.filter.CheckColumns(stations.Columns())
+		}
+		if route.Broken != nil {
+			route.filter, _ = match.Parse("") // The empty filter matches all.
+		}
+		routes.list, filters = append(routes.list, route), append(filters, route.filter)
+	}
+	routes.matcher = match.New(stations.Attribute, filters...)
+	return routes
+}
+
+// Wants reports whether the subscriber gets a report.
+func (r *Route) Wants(report *envelope.Report) bool {
+	return r.filter.Matches(report, r.stations.Attribute) && r.wished(report)
+}
+
+func (r *Route) wished(report *envelope.Report) bool {
+	return !r.Province || r.wishes.Want(r.Name, report)
+}

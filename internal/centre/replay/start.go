@@ -1,0 +1,157 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
+	"github.com/metrelay/metrelay/internal/report/bundle"
+)
+
+// The kinds of record that a subscription with a From has, under its name.
+const (
+	// StartedKind holds the From, once all the reports since then are in its overflow or its queue.
+	StartedKind = "started"
+	// StartingKind holds what is left until then.
+	StartingKind = "starting"
+)
+
+const (
+	// saveEvery bounds what a restart repeats of a long start.
+	saveEvery = 5 * time.Second
+	// disorder is how far out of order the times of the journal's entries may be.
+	disorder = time.Minute
+	// giveSize is the size, by [bundle.Size], to which past reports are gathered for one bundle.
+	giveSize = bundle.MaxSize / 4
+)
+
+// A period is the arrival times of the reports that a new subscriber has yet to be given.
+type period struct {
+	From  time.Time `json:"from"`
+	Until time.Time `json:"until"`
+}
+
+// Start gives a new subscriber the reports since its From, by way of its overflow. It is a [dispatch.Dispatcher.Start].
+func (p *Replayer) Start(ctx context.Context, s *dispatch.Subscriber) {
+	name := s.Route().Name
+	p.subscribers.Store(name, s)
+	defer p.subscribers.CompareAndDelete(name, s)
+	_ = broker.Retry(ctx, p.Log, func(ctx context.Context) error { // No error here is final.
+		if err := p.convert(ctx, s); err != nil {
+			return err
+		}
+		return p.start(ctx, s)
+	})
+	<-ctx.Done()
+}
+
+func (p *Replayer) start(ctx context.Context, s *dispatch.Subscriber) error {
+	route := s.Route()
+	if route.From.IsZero() {
+		return nil
+	}
+	started, _, err := stored[time.Time](p.Records, StartedKind, route.Name)
+	if err != nil || started.Equal(route.From) {
+		return err
+	}
+	left, begun, err := stored[period](p.Records, StartingKind, route.Name)
+	if err == nil && !begun {
+		left.From = route.From
+		left.Until, err = s.AwaitLive(ctx)
+	}
+	if err == nil {
+		err = p.giveSince(ctx, s, left)
+	}
+	if err == nil {
+		err = record.Save(p.Records, StartedKind, route.Name, route.From)
+	}
+	if err != nil {
+		return err
+	}
+	return p.Records.Delete(StartingKind, route.Name)
+}
+
+func (p *Replayer) giveSince(ctx context.Context, s *dispatch.Subscriber, left period) error {
+	name, from := s.Route().Name, left.From
+	if err := record.Save(p.Records, StartingKind, name, left); err != nil {
+		return err
+	}
+	saved := time.Now()
+	return p.give(ctx, s, from, func(e *journal.Entry, route *dispatch.Route, _ int, r *envelope.Report) bool {
+		return !e.Time.Before(from) && e.Time.Before(left.Until) && wants(route, e, r)
+	}, func(through time.Time) error {
+		if time.Since(saved) < saveEvery || through.Add(-disorder).Before(from) {
+			return nil
+		}
+		saved = time.Now()
+		return record.Save(p.Records, StartingKind, name, period{From: through.Add(-disorder), Until: left.Until})
+	})
+}
+
+func wants(route *dispatch.Route, e *journal.Entry, r *envelope.Report) bool {
+	return (!e.Fetched || route.Remote) && route.Wants(r)
+}
+
+// A choice says whether a subscriber gets the report at a place in an entry.
+type choice func(e *journal.Entry, route *dispatch.Route, place int, r *envelope.Report) bool
+
+// give puts into a subscriber's overflow what is chosen of the journal, from a time to its end. It calls progress
+// with the time of an entry up to which that is done.
+func (p *Replayer) give(
+	ctx context.Context, s *dispatch.Subscriber, from time.Time, chosen choice, progress func(time.Time) error,
+) error {
+	client, err := p.Journal.Endpoint.Connect(ctx, replayStep)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	var gathered []*envelope.Report
+	size := 0
+	_, err = p.Journal.Since(ctx, from.Add(-lookBack), func(e *journal.Entry) error {
+		route := s.Route()
+		for route.Broken != nil && broker.Sleep(ctx, time.Second) {
+			route = s.Route()
+		}
+		if route.MaxAge > 0 && time.Since(e.Time) > time.Duration(route.MaxAge) {
+			return nil
+		}
+		reports, damage := pick(e, func(place int, r *envelope.Report) bool { return chosen(e, route, place, r) })
+		if damage != nil {
+			p.raiseGap(route.Name, damage.Error())
+		}
+		for _, r := range reports {
+			gathered, size = append(gathered, r), size+bundle.Size(r)
+		}
+		if size < giveSize || ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := s.Give(ctx, client, gathered); err != nil {
+			return err
+		}
+		gathered, size = nil, 0
+		return progress(e.Time)
+	})
+	if gap, dropped := errors.AsType[journal.Gap](err); dropped {
+		p.raiseGap(s.Route().Name, gap.Error())
+	} else if err != nil {
+		return err
+	}
+	return s.Give(ctx, client, gathered)
+}
+
+func (p *Replayer) raiseGap(subscription, why string) {
+	p.Alarms.Raise("gap", p.Names.Topic+"/"+subscription,
+		subscription+" lacks some past reports, which must be sent again from upstream: "+why)
+}
+
+// stored returns one record's value, and whether there is one.
+func stored[T any](view *record.View, kind, name string) (value T, found bool, err error) {
+	values, err := record.Decode[T](view.Records(), kind)
+	value, found = values[name]
+	return value, found, err
+}
