@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/lab"
@@ -43,6 +44,36 @@ func (c remoteAPI) start(state string) *lab.Process {
 func (c remoteAPI) send(first int, checker *sim.Checker) {
 	source := func(i int) *envelope.Report { return network().Surface(first + i) }
 	labtest.Must(c.t, sim.Load{Source: source, Count: 10, Checker: checker}.Send(c.t.Context(), c.vhost.AMQP))
+}
+
+func TestServersStartAndTakeOverWhileTheAPIHangs(t *testing.T) {
+	t.Parallel()
+	labtest.EachVersion(t, func(t *testing.T, v lab.Access) {
+		c := newRemoteAPI(t, v)
+		states := []string{t.TempDir(), t.TempDir()}
+		for _, state := range states {
+			p := c.start(state)
+			says(t, p, "dispatching from")
+			p.Kill()
+		}
+		c.link.BlackHole()
+		checker := sim.NewChecker(lab.MICAPSQueue)
+		checker.Watch(t.Context(), v.AMQP)
+
+		began := time.Now()
+		active := c.start(states[0])
+		says(t, active, "standing by")
+		c.send(0, checker)
+		labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
+		standby := c.start(states[1])
+		says(t, standby, "standing by")
+		active.Kill()
+		c.send(10, checker)
+		labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
+		if took := time.Since(began); took > 25*time.Second { // One call to the API would take 30 s.
+			t.Errorf("two starts and a takeover took %s", took)
+		}
+	})
 }
 
 func TestReportsWaitWhileAServersCopyIsStale(t *testing.T) {
