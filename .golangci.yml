@@ -9,11 +9,15 @@ linters:
     - errorlint
     - gochecknoglobals
     - gochecknoinits
+    - gocognit
     - intrange
+    - lll
     - nolintlint
     - unconvert
     - usestdlibvars
   settings:
+    gocognit: {min-complexity: 25}
+    lll: {line-length: 120, tab-width: 4}
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -66,13 +70,14 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      # A struct's tag cannot be split.
+      - source: '`(toml|json):".*`$'
+        linters: [lll]
       - path: _test\.go
         linters: [gochecknoglobals]
 
 formatters:
-  enable: [gofumpt, golines]
-  settings:
-    golines: {max-len: 120, tab-len: 4, shorten-comments: false, reformat-tags: false}
+  enable: [gofumpt]
 
 issues:
   max-issues-per-linter: 0
