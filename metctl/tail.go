@@ -62,7 +62,34 @@ func tail(c *cli.Context) error {
 	defer reader.Close()
 	fmt.Fprintf(c.App.ErrWriter, "watching %s\n", t.names().Journal)
 
-	for shown := 0; ; {
+	shown := 0
+	show := func(e *journal.Entry) (done bool, err error) {
+		reports, sizes, err := e.Headers()
+		if err != nil {
+			return false, err
+		}
+		for i, r := range reports {
+			if !filter.Matches(r, list.Attribute) {
+				continue
+			}
+			if err := showPassing(c, e.Time, r, sizes[i]); err != nil {
+				return false, err
+			}
+			shown++
+			if shown == c.Int("count") {
+				return true, nil
+			}
+		}
+		return false, nil
+	}
+	return followDelivered(c, reader, since, show)
+}
+
+// followDelivered calls show for each delivery from since on, until show is done or the command is interrupted.
+func followDelivered(
+	c *cli.Context, reader *journal.Reader, since time.Time, show func(*journal.Entry) (done bool, err error),
+) error {
+	for {
 		entries, err := reader.Next(c.Context)
 		if c.Err() != nil {
 			return nil
@@ -74,20 +101,8 @@ func tail(c *cli.Context) error {
 			if e.Kind != journal.Delivered || e.Time.Before(since) {
 				continue
 			}
-			reports, sizes, err := e.Headers()
-			if err != nil {
+			if done, err := show(e); done || err != nil {
 				return err
-			}
-			for i, r := range reports {
-				if !filter.Matches(r, list.Attribute) {
-					continue
-				}
-				if err := showPassing(c, e.Time, r, sizes[i]); err != nil {
-					return err
-				}
-				if shown++; shown == c.Int("count") {
-					return nil
-				}
 			}
 		}
 	}

@@ -46,17 +46,8 @@ func pages(t *testing.T) map[string]string {
 func TestEachVerbHasAnExampleAndTheManualUsesOnlyItsFlags(t *testing.T) {
 	t.Parallel()
 	for _, program := range programs {
-		if out := labtest.Run(
-			t,
-			program,
-			"--version",
-		) + labtest.Run(
-			t,
-			program,
-			"completion",
-			"bash",
-		); !strings.Contains(out, "version") ||
-			!strings.Contains(out, "complete -o") {
+		out := labtest.Run(t, program, "--version") + labtest.Run(t, program, "completion", "bash")
+		if !strings.Contains(out, "version") || !strings.Contains(out, "complete -o") {
 			t.Errorf("%s has no version or no completion: %s", program, out)
 		}
 		verbs := helps(t, program)
@@ -68,24 +59,30 @@ func TestEachVerbHasAnExampleAndTheManualUsesOnlyItsFlags(t *testing.T) {
 				t.Errorf("the help of %q has no example", called)
 			}
 		}
+		calls := regexp.MustCompile(program + "( [a-z]+){1,2} (?:\\\\\n|[^`|;#\n)])*")
 		for where, text := range texts {
-			for _, call := range regexp.MustCompile(program+"( [a-z]+){1,2} (?:\\\\\n|[^`|;#\n)])*").FindAllString(text, -1) {
-				words := strings.Fields(call)
-				help, ok := "", false
-				for n := len(words); n > 1 && !ok; n-- {
-					help, ok = verbs[strings.Join(words[:n], " ")]
-				}
-				for _, word := range words {
-					if flag := regexp.MustCompile(`^--[a-z][a-z-]*`).
-						FindString(word); ok && flag != "" &&
-						!regexp.MustCompile(`(?m)^ +`+flag+`[ ,]`).MatchString(help) {
-						t.Errorf("%s: %q has no flag %s", where, call, flag)
-					}
-					if word == "--" || word == "--command" {
-						break
-					}
-				}
+			for _, call := range calls.FindAllString(text, -1) {
+				checkFlags(t, verbs, where, call)
 			}
+		}
+	}
+}
+
+// checkFlags fails the test for each flag in call that the help of its verb does not list.
+func checkFlags(t *testing.T, verbs map[string]string, where, call string) {
+	t.Helper()
+	words := strings.Fields(call)
+	help, ok := "", false
+	for n := len(words); n > 1 && !ok; n-- {
+		help, ok = verbs[strings.Join(words[:n], " ")]
+	}
+	for _, word := range words {
+		flag := regexp.MustCompile(`^--[a-z][a-z-]*`).FindString(word)
+		if ok && flag != "" && !regexp.MustCompile(`(?m)^ +`+flag+`[ ,]`).MatchString(help) {
+			t.Errorf("%s: %q has no flag %s", where, call, flag)
+		}
+		if word == "--" || word == "--command" {
+			break
 		}
 	}
 }

@@ -94,20 +94,41 @@ func hoursAgo(n int) time.Time {
 	return time.Now().UTC().Truncate(time.Hour).Add(-time.Duration(n) * time.Hour)
 }
 
+// fate is what became of one expected report.
+type fate struct {
+	at            time.Time
+	arrived, late bool
+}
+
+// countOneByOne returns the counts for the period of q, and the times of the missing reports.
+func countOneByOne(owed []fate, q Query) (api.Counts, []time.Time) {
+	var want api.Counts
+	var missing []time.Time
+	for _, f := range owed {
+		switch {
+		case f.at.Before(q.From) || !f.at.Before(q.To):
+		case !f.arrived:
+			want.Missing, missing = want.Missing+1, append(missing, f.at)
+		case f.late:
+			want.Arrived++
+		default:
+			want.Arrived, want.OnTime = want.Arrived+1, want.OnTime+1
+		}
+	}
+	want.Local, want.LocalOnTime = want.Arrived, want.OnTime
+	want.Derive()
+	return want, missing
+}
+
 func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 	random, start := rand.New(rand.NewPCG(1, 2)), hoursAgo(6)
 	at := func(minute int) time.Time { return start.Add(time.Duration(minute) * time.Minute) }
-	type fate struct {
-		at            time.Time
-		arrived, late bool
-	}
 	var owed []fate
 	var entries []*journal.Entry
 	list := "station,data,from,to,excused\n"
 	for i := range 8 {
-		station, code, every := fmt.Sprint(
-			58000+i,
-		), []string{minutely, "A.0001.0049.R001", nationalHourly}[i%3], []int{1, 5, 60}[i%3]
+		station := fmt.Sprint(58000 + i)
+		code, every := []string{minutely, "A.0001.0049.R001", nationalHourly}[i%3], []int{1, 5, 60}[i%3]
 		from, to, off := random.IntN(60), 240-random.IntN(60), random.IntN(200)
 		spell := func(minute int) string { return at(minute).Format(time.RFC3339) }
 		list += fmt.Sprintf("%s,%s,%s,%s,", station, code, spell(from), spell(to))
@@ -134,32 +155,14 @@ func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 	for range 200 {
 		q := Query{From: start.Add(time.Duration(random.IntN(15000)-600) * time.Second), Limit: 1 + random.IntN(50)}
 		q.To = q.From.Add(time.Duration(1+random.IntN(9000)) * time.Second)
-		var want api.Counts
-		var newest []time.Time
-		for _, f := range owed {
-			switch {
-			case f.at.Before(q.From) || !f.at.Before(q.To):
-			case !f.arrived:
-				want.Missing, newest = want.Missing+1, append(newest, f.at)
-			case f.late:
-				want.Arrived++
-			default:
-				want.Arrived, want.OnTime = want.Arrived+1, want.OnTime+1
-			}
-		}
-		want.Local, want.LocalOnTime = want.Arrived, want.OnTime
-		want.Derive()
+		want, newest := countOneByOne(owed, q)
 		if got, err := topic.Counts(q, "station"); err != nil || got.Total.Counts != want {
 			t.Fatalf("%s to %s: got %+v, %v; want %+v", q.From, q.To, got.Total.Counts, err, want)
 		}
 		slices.SortFunc(newest, func(a, b time.Time) int { return b.Compare(a) })
 		missing, err := topic.Missing(q)
-		if err != nil ||
-			!slices.EqualFunc(
-				missing.Reports,
-				page(newest, q),
-				func(g api.Gap, at time.Time) bool { return g.Time.Equal(at) },
-			) {
+		sameTime := func(g api.Gap, at time.Time) bool { return g.Time.Equal(at) }
+		if err != nil || !slices.EqualFunc(missing.Reports, page(newest, q), sameTime) {
 			t.Fatalf("%s to %s: got %+v, %v; want %v", q.From, q.To, missing.Reports, err, newest)
 		}
 	}

@@ -96,21 +96,12 @@ func (t *Topic) Missing(q Query) (api.Missing, error) {
 				}
 				count := bits.OnesCount64(b.times)
 				result.Count, result.Causes[b.cause] = result.Count+count, result.Causes[b.cause]+count
-				if debtors[d.number] == nil {
-					debtors[d.number] = &api.Debtor{}
+				debtors[d.number] = addMissing(debtors[d.number], gap, count)
+				if !enough {
+					result.Reports = appendGaps(result.Reports, gap, s, b.times)
 				}
-				debtor := debtors[d.number]
-				if debtor.Missing += count; gap.Time.After(debtor.Time) ||
-					gap.Time.Equal(debtor.Time) && gap.Code < debtor.Code {
-					debtor.Gap = gap
-				}
-				for ; !enough && b.times != 0; b.times &= b.times - 1 {
-					gap.Time = utc(s.slot(bits.TrailingZeros64(b.times)))
-					result.Reports = append(result.Reports, gap)
-				}
-				if len(
-					result.Reports,
-				)-before > 2*(q.Offset+q.Limit)+10_000 { // An hour of minute data can hold millions.
+				// An hour of minute data can hold millions.
+				if len(result.Reports)-before > 2*(q.Offset+q.Limit)+10_000 {
 					slices.SortFunc(result.Reports[before:], newestFirst)
 					result.Reports = result.Reports[:before+q.Offset+q.Limit]
 				}
@@ -126,6 +117,27 @@ func (t *Topic) Missing(q Query) (api.Missing, error) {
 		result.Stations = append(result.Stations, *d)
 	}
 	return result, err
+}
+
+// addMissing counts missing reports against a station, which is nil at first, and keeps its newest gap.
+func addMissing(debtor *api.Debtor, gap api.Gap, count int) *api.Debtor {
+	if debtor == nil {
+		debtor = &api.Debtor{}
+	}
+	debtor.Missing += count
+	if gap.Time.After(debtor.Time) || gap.Time.Equal(debtor.Time) && gap.Code < debtor.Code {
+		debtor.Gap = gap
+	}
+	return debtor
+}
+
+// appendGaps appends a copy of gap for each of the sheet's times whose bit is set.
+func appendGaps(gaps []api.Gap, gap api.Gap, s *sheet, times uint64) []api.Gap {
+	for ; times != 0; times &= times - 1 {
+		gap.Time = utc(s.slot(bits.TrailingZeros64(times)))
+		gaps = append(gaps, gap)
+	}
+	return gaps
 }
 
 func newestFirst(a, b api.Gap) int {

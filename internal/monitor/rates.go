@@ -53,7 +53,8 @@ func (t *Topic) Rates(q Query, by string) (api.Table, error) {
 	}}
 	now, state := time.Now(), t.Ledger.State()
 	covered := coverage(state, now) // Stored days may reach further back than the ledger.
-	for start := utc(max(q.From.Unix(), now.Add(-totalsKept).Unix())).Truncate(when.Day); start.Before(q.To) && start.Before(now); start = start.Add(when.Day) {
+	first := utc(max(q.From.Unix(), now.Add(-totalsKept).Unix())).Truncate(when.Day)
+	for start := first; start.Before(q.To) && start.Before(now); start = start.Add(when.Day) {
 		d, _, err := t.day(start)
 		if today = (api.Counts{}); d != nil {
 			err = reader.add(d)
@@ -74,12 +75,16 @@ func (t *Topic) Rates(q Query, by string) (api.Table, error) {
 	for _, row := range rows {
 		row.Derive()
 	}
-	// Stations come worst first, and the rest in order.
+	sortRates(rows, by)
+	return newTable(by, rows, q, covered), nil
+}
+
+// sortRates puts stations worst first, and the rest in order.
+func sortRates(rows []*api.Row, by string) {
 	slices.SortFunc(rows, func(a, b *api.Row) int {
 		if worse := cmp.Compare(b.Expected-b.OnTime, a.Expected-a.OnTime); by == "station" && worse != 0 {
 			return worse
 		}
 		return cmp.Compare(a.Key, b.Key)
 	})
-	return newTable(by, rows, q, covered), nil
 }

@@ -17,7 +17,8 @@ const observations = `
 DROP TABLE IF EXISTS observations, metrelay_outbox;
 CREATE TABLE observations (station text, name text, message bytea);
 CREATE OR REPLACE FUNCTION report() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-    INSERT INTO metrelay_outbox (code, station, name, body) VALUES ('A.0001.0044.R001', NEW.station, NEW.name, NEW.message);
+    INSERT INTO metrelay_outbox (code, station, name, body) ` +
+	`VALUES ('A.0001.0044.R001', NEW.station, NEW.name, NEW.message);
     RETURN NULL;
 END $$;
 CREATE TRIGGER report AFTER INSERT ON observations FOR EACH ROW EXECUTE FUNCTION report();
@@ -56,37 +57,7 @@ func database(ctx context.Context, b *Bench) error {
 			}
 			defer a.Kill() // before the next trial makes its tables
 			go r.Checker.Consume(ctx, r.Province.AMQP, processorQueue)
-			var stations, names []string
-			var bodies [][]byte
-			for i := range c.count {
-				report := past(seed, c.count).Surface(i)
-				stations, names, bodies = append(
-					stations,
-					report.Station,
-				), append(
-					names,
-					report.FileName,
-				), append(
-					bodies,
-					report.Body,
-				)
-			}
-			began := time.Now()
-			for from := 0; from < c.count; from += c.inCommit {
-				time.Sleep(time.Until(began.Add(time.Duration(from) * c.every)))
-				to := min(from+c.inCommit, c.count)
-				for i := from; i < to; i++ {
-					r.Checker.Expect(names[i], bodies[i], "row", time.Now())
-				}
-				const insert = `INSERT INTO observations SELECT * FROM unnest($1::text[], $2::text[], $3::bytea[])`
-				if _, err := db.Exec(ctx, insert, stations[from:to], names[from:to], bodies[from:to]); err != nil {
-					return nil, fmt.Errorf("insert: %w", err)
-				}
-			}
-			if err := r.Await(ctx); err != nil || c.every == 0 {
-				return []Figure{{"rows/s", float64(c.count) / time.Since(began).Seconds()}}, err
-			}
-			return Percentiles("commit to consumer", r.Checker.Latencies("row")), nil
+			return insertRows(ctx, r, db, seed, c.count, c.inCommit, c.every)
 		}
 		if err := b.Measure(
 			Case{
@@ -99,4 +70,34 @@ func database(ctx context.Context, b *Bench) error {
 		}
 	}
 	return nil
+}
+
+// insertRows commits count rows, inCommit at a time, and measures how they reach the consumer.
+func insertRows(
+	ctx context.Context, r *Rig, db *pgx.Conn, seed uint64, count, inCommit int, every time.Duration,
+) ([]Figure, error) {
+	var stations, names []string
+	var bodies [][]byte
+	for i := range count {
+		report := past(seed, count).Surface(i)
+		stations = append(stations, report.Station)
+		names = append(names, report.FileName)
+		bodies = append(bodies, report.Body)
+	}
+	began := time.Now()
+	for from := 0; from < count; from += inCommit {
+		time.Sleep(time.Until(began.Add(time.Duration(from) * every)))
+		to := min(from+inCommit, count)
+		for i := from; i < to; i++ {
+			r.Checker.Expect(names[i], bodies[i], "row", time.Now())
+		}
+		const insert = `INSERT INTO observations SELECT * FROM unnest($1::text[], $2::text[], $3::bytea[])`
+		if _, err := db.Exec(ctx, insert, stations[from:to], names[from:to], bodies[from:to]); err != nil {
+			return nil, fmt.Errorf("insert: %w", err)
+		}
+	}
+	if err := r.Await(ctx); err != nil || every == 0 {
+		return []Figure{{"rows/s", float64(count) / time.Since(began).Seconds()}}, err
+	}
+	return Percentiles("commit to consumer", r.Checker.Latencies("row")), nil
 }
