@@ -74,8 +74,8 @@ func unescape(s string) string {
 	if !strings.Contains(s, "%") {
 		return s
 	}
-	return strings.NewReplacer("%25", "%", "%2C", ",", "%2c", ",", "%3B", ";", "%3b", ";", "%3D", "=", "%3d", "=").
-		Replace(s)
+	return strings.NewReplacer("%25", "%", "%2C", ",", "%2c", ",", "%3B", ";", "%3b", ";", "%3D", "=", "%3d",
+		"=").Replace(s)
 }
 
 // cutPrefix moves the body's prefix into the headers.

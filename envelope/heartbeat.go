@@ -59,18 +59,12 @@ func HeartbeatFromDelivery(d *amqp.Delivery) (*Heartbeat, error) {
 		return nil, fmt.Errorf("the heartbeat is damaged: %w", err)
 	}
 	if h.Format != heartbeatFormat {
-		return nil, fmt.Errorf(
-			"the heartbeat has format %d, and this version reads format %d",
-			h.Format,
-			heartbeatFormat,
-		)
+		return nil, fmt.Errorf("the heartbeat has format %d, and this version reads format %d",
+			h.Format, heartbeatFormat)
 	}
 	if h.Key() != d.RoutingKey {
-		return nil, fmt.Errorf(
-			"the heartbeat claims the sender %.40q, but came under the key %s",
-			h.Sender,
-			d.RoutingKey,
-		)
+		return nil, fmt.Errorf("the heartbeat claims the sender %.40q, but came under the key %s",
+			h.Sender, d.RoutingKey)
 	}
 	return &h, nil
 }

@@ -52,14 +52,12 @@ func (p *Properties) validate() error {
 	if p == nil {
 		return nil
 	}
-	for _, value := range [...]string{p.ContentType, p.ContentEncoding, p.CorrelationID, p.ReplyTo, p.Expiration, p.Type, p.AppID} {
+	for _, value := range [...]string{
+		p.ContentType, p.ContentEncoding, p.CorrelationID, p.ReplyTo, p.Expiration, p.Type, p.AppID,
+	} {
 		if len(value) > MaxName {
-			return fmt.Errorf(
-				"the property %.20q... is too long: %d bytes, over the limit of %d",
-				value,
-				len(value),
-				MaxName,
-			)
+			return fmt.Errorf("the property %.20q... is too long: %d bytes, over the limit of %d",
+				value, len(value), MaxName)
 		}
 	}
 	if _, err := strconv.ParseUint(p.Expiration, 10, 32); p.Expiration != "" && err != nil {
@@ -76,18 +74,16 @@ func (h *Header) validateHeader() error {
 	for i, field := range h.Fields() {
 		switch {
 		case len(*field) > MaxValue:
-			return fmt.Errorf(
-				"the header %s is too long: %d bytes, over the limit of %d",
-				names[i],
-				len(*field),
-				MaxValue,
-			)
+			return fmt.Errorf("the header %s is too long: %d bytes, over the limit of %d",
+				names[i], len(*field), MaxValue)
 		case strings.IndexByte(*field, 0) >= 0:
 			return fmt.Errorf("the header %s holds a NUL byte", names[i])
 		}
 	}
 	// CIMISS consumers fail on a report that lacks one of these.
-	for _, need := range [...][2]string{{"TYPE", h.Code}, {"FileName", h.FileName}, {"CCCC", h.Centre}, {"SendTime", h.SendTime}} {
+	for _, need := range [...][2]string{
+		{"TYPE", h.Code}, {"FileName", h.FileName}, {"CCCC", h.Centre}, {"SendTime", h.SendTime},
+	} {
 		if need[1] == "" {
 			return fmt.Errorf("the header %s is missing", need[0])
 		}

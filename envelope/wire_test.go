@@ -70,7 +70,8 @@ func TestPrefixEndsAtTheFirstSemicolon(t *testing.T) {
 	}
 }
 
-const older = "Ver=3,Sender=RabbitMQ57359,TYPE=G.0003.0004.R001,IIIII=57359,cccc=BCWH,filename=a,b 100%.bin,SendTime=2018-11-29 00:18:05.1,Length=4;BUFR"
+const older = "Ver=3,Sender=RabbitMQ57359,TYPE=G.0003.0004.R001,IIIII=57359,cccc=BCWH,filename=a,b " +
+	"100%.bin,SendTime=2018-11-29 00:18:05.1,Length=4;BUFR"
 
 func TestOlderClient(t *testing.T) {
 	d := &amqp.Delivery{

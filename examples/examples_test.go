@@ -75,15 +75,17 @@ func byTheRule(r *envelope.Report, earlier []*envelope.Report) string {
 func TestExamplesFollowTheRuleOfEnvelope(t *testing.T) {
 	t.Parallel()
 	built := filepath.Join(t.TempDir(), "consumer")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", built, "./go").
-		CombinedOutput(); err != nil {
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", built, "./go").CombinedOutput()
+	if err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
 	// Debian's python3-pika and librabbitmq-client-java install to these places.
 	for language, args := range map[string][]string{
 		"go":     {built, "Q"},
 		"python": {"/usr/bin/python3", "python/consumer.py", "Q"},
-		"java":   {"java", "-cp", "/usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar", "java/Consumer.java", "Q"},
+		"java": {
+			"java", "-cp", "/usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar", "java/Consumer.java", "Q",
+		},
 	} {
 		t.Run(language, func(t *testing.T) {
 			t.Parallel()

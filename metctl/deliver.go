@@ -20,7 +20,8 @@ func deliverCommand() *cli.Command {
 		Name:      "deliver",
 		Usage:     "take a queue's reports to a folder, a command or another broker, until stopped",
 		ArgsUsage: "[-- COMMAND [ARGUMENT...]]",
-		Description: "A command gets the body on standard input and the headers as REPORT_TYPE, REPORT_FILENAME and so on.\n" +
+		Description: "A command gets the body on standard input and the headers as REPORT_TYPE, " +
+			"REPORT_FILENAME and so on.\n" +
 			"It exits with 0 once it has stored the report, or with 65 to reject it. Examples:\n\n" +
 			example + "--folder /data/in\n" + example + "-- /opt/load.sh\n" +
 			example + "--to-broker amqp://user:password@other --to-exchange X.OBS",
@@ -68,11 +69,8 @@ func deliverServiceCommand() *cli.Command {
 			}
 			for _, written := range []string{s.Rejects, s.Folder, s.Log} {
 				if written != "" && !filepath.IsAbs(written) {
-					return plan, fmt.Errorf(
-						"%s: a service has no working folder, so give %q as a full path",
-						path,
-						written,
-					)
+					return plan, fmt.Errorf("%s: a service has no working folder, so give %q as a full path",
+						path, written)
 				}
 			}
 			if s.Folder != "" {

@@ -50,10 +50,8 @@ func enrolCommand() *cli.Command {
 		&cli.StringFlag{Name: "list", Usage: "take the stations from this CSV or Excel `FILE`", TakesFile: true},
 		&cli.StringFlag{Name: "encoding", Usage: "the list's `ENCODING`, such as gbk", DefaultText: "detected"},
 	}
-	agents := append(
-		slices.Clone(senders),
-		&cli.StringSliceFlag{Name: "station", Usage: "a `STATION` that it may send for; repeatable"},
-	)
+	agents := append(slices.Clone(senders),
+		&cli.StringSliceFlag{Name: "station", Usage: "a `STATION` that it may send for; repeatable"})
 	const province, national = " --config provincial-relay.toml", " --config national-ingest.toml"
 	return &cli.Command{
 		Name:  "enrol",
@@ -61,24 +59,13 @@ func enrolCommand() *cli.Command {
 		Description: "Enrolling again replaces the secret, as for a new PC. Example:\n\n" +
 			"   metctl enrol station 58847 --address amqp://mq.example" + province,
 		Subcommands: []*cli.Command{
-			verb(
-				topology.RoleStation,
-				"STATION...",
-				"publishes as itself; an account for each station named or listed",
-				"58847"+province,
-				senders...),
-			verb(
-				topology.RoleGateway,
-				"NAME",
-				"publishes for the stations given to it",
-				"fuzhou --list regional.csv"+province,
-				agents...),
-			verb(
-				topology.RoleProcessor,
-				"NAME",
+			verb(topology.RoleStation, "STATION...", "publishes as itself; an account for each station named or listed",
+				"58847"+province, senders...),
+			verb(topology.RoleGateway, "NAME", "publishes for the stations given to it",
+				"fuzhou --list regional.csv"+province, agents...),
+			verb(topology.RoleProcessor, "NAME",
 				"reads the processor's queue, and publishes for its stations to another topic",
-				"mdos --list stations.csv --topic OBS --topic OBS_PQC"+province,
-				agents...),
+				"mdos --list stations.csv --topic OBS --topic OBS_PQC"+province, agents...),
 			verb(topology.RoleProvince, "CENTRE...", "a province's uplink, on the national broker", "BEFZ"+national),
 			verb(topology.RoleConsumer, "SUBSCRIPTION...", "reads the queue of its subscription", "CIMISS"+national),
 		},
@@ -112,11 +99,8 @@ func enrolAccounts(c *cli.Context, role topology.Role) error {
 		return err
 	}
 	if host := way.Broker[0].Reveal().Hostname(); host == "localhost" || strings.HasPrefix(host, "127.") {
-		fmt.Fprintf(
-			c.App.ErrWriter,
-			"The files name the broker as %s. For use on another machine, enrol again with --address.\n",
-			host,
-		)
+		fmt.Fprintf(c.App.ErrWriter,
+			"The files name the broker as %s. For use on another machine, enrol again with --address.\n", host)
 	}
 	if c.Bool("json") {
 		return command.PrintJSON(c, done)
@@ -195,18 +179,17 @@ func accountsOf(c *cli.Context, role topology.Role, centre string) (accounts []t
 	for _, station := range list.All() {
 		if role != topology.RoleStation {
 			given = append(given, station.ID)
-		} else if station.Via == "" && !slices.Contains(c.Args().Slice(), station.ID) { // The others report through a gateway.
-			accounts = append(
-				accounts,
-				topology.Account{
-					Name:   station.ID,
-					Role:   role,
-					Centre: cmp.Or(c.String("centre"), station.Centre, centre),
-				},
-			)
+		} else if station.Via == "" && !slices.Contains(c.Args().Slice(), station.ID) {
+			// The others report through a gateway.
+			accounts = append(accounts, topology.Account{
+				Name:   station.ID,
+				Role:   role,
+				Centre: cmp.Or(c.String("centre"), station.Centre, centre),
+			})
 		}
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Args().Slice()))) { // Twice at once would leave the wrong secret in its file.
+	// Twice at once would leave the wrong secret in its file.
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(c.Args().Slice()))) {
 		accounts = append(accounts, topology.Account{Name: name, Role: role, Centre: centre, Stations: given})
 	}
 	if len(accounts) == 0 {

@@ -15,11 +15,13 @@ func missingCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "missing",
 		Usage: "list the reports that are past their deadline and have not arrived, and why",
-		Description: "The times are observation times. A province answers the file with \"metctl replay --upstream FILE\". Examples:\n\n" +
+		Description: "The times are observation times. A province answers the file with \"metctl replay --upstream " +
+			"FILE\". Examples:\n\n" +
 			"   metctl missing --server http://localhost:8640 --from 3h\n" +
-			"   metctl missing --server http://localhost:8641 --centre BEFZ --from yesterday --to yesterday --out BEFZ.csv",
-		Flags: remoteFlags(
-			slices.Concat(periodFlags("a day before --to"), selectionFlags(), []cli.Flag{zoneFlag()})...),
+			"   metctl missing --server http://localhost:8641 --centre BEFZ --from yesterday --to yesterday --out " +
+			"BEFZ.csv",
+		Flags: remoteFlags(slices.Concat(periodFlags("a day before --to"), selectionFlags(),
+			[]cli.Flag{zoneFlag()})...),
 		Action: func(c *cli.Context) error {
 			r, err := loadRemote(c, "from", "to", "zone", "centre", "station", "code")
 			if err != nil {

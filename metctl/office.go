@@ -93,7 +93,8 @@ func loadStations(c *cli.Context) (*stationlist.List, error) {
 	return stationlist.Read(file.Stations, file.Encoding)
 }
 
-// stationsFor loads the station list for a filter that metctl itself evaluates, and refuses one that would match nothing without it.
+// stationsFor loads the station list for a filter that metctl itself evaluates, and refuses one that would match
+// nothing without it.
 func stationsFor(c *cli.Context, source string) (*stationlist.List, error) {
 	filter, err := match.Parse(source)
 	if err != nil || !filter.NeedsStationList() {
@@ -104,9 +105,8 @@ func stationsFor(c *cli.Context, source string) (*stationlist.List, error) {
 		return nil, err
 	}
 	if list == nil {
-		return nil, errors.New(
-			"the filter reads the station list: give --stations FILE, or the server's settings by --config",
-		)
+		return nil, errors.New("the filter reads the station list: give --stations FILE, " +
+			"or the server's settings by --config")
 	}
 	return list, filter.CheckColumns(list.Columns())
 }

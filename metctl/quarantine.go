@@ -20,11 +20,12 @@ import (
 func quarantineCommand() *cli.Command {
 	all := &cli.BoolFlag{Name: "all", Usage: "every message, in place of a list of IDs", DisableDefaultText: true}
 	return &cli.Command{
-		Name:        "quarantine",
-		Usage:       "list, export or retry what could not be understood or routed",
-		Description: "With no verb it lists. An ID may be cut short. Example:\n\n   metctl quarantine --broker amqp://user:password@localhost",
-		Flags:       targetFlags(command.JSONFlag()),
-		Action:      listQuarantine,
+		Name:  "quarantine",
+		Usage: "list, export or retry what could not be understood or routed",
+		Description: "With no verb it lists. An ID may be cut short. Example:\n\n" +
+			"   metctl quarantine --broker amqp://user:password@localhost",
+		Flags:  targetFlags(command.JSONFlag()),
+		Action: listQuarantine,
 		Subcommands: []*cli.Command{
 			{
 				Name:        "list",
@@ -49,33 +50,29 @@ func quarantineCommand() *cli.Command {
 					command.JSONFlag(),
 				),
 				Action: func(c *cli.Context) error {
-					return visitQuarantine(
-						c,
-						"exported to "+c.String("dir"),
+					return visitQuarantine(c, "exported to "+c.String("dir"),
 						func(item *quarantine.Item) (quarantine.Verdict, error) {
 							if err := exportItem(c.String("dir"), item); err != nil || !c.Bool("remove") {
 								return quarantine.Keep, err
 							}
 							return quarantine.Remove, nil
-						},
-					)
+						})
 				},
 			},
 			{
-				Name:        "retry",
-				Usage:       "give messages back to the server, once the cause is mended",
-				ArgsUsage:   "ID...",
-				Description: "What is still malformed comes back. Example:\n\n   metctl quarantine retry --config national-ingest.toml --all",
-				Flags:       targetFlags(all, command.JSONFlag()),
+				Name:      "retry",
+				Usage:     "give messages back to the server, once the cause is mended",
+				ArgsUsage: "ID...",
+				Description: "What is still malformed comes back. Example:\n\n" +
+					"   metctl quarantine retry --config national-ingest.toml --all",
+				Flags: targetFlags(all, command.JSONFlag()),
 				Action: func(c *cli.Context) error {
 					if c.Bool("all") == c.Args().Present() {
 						return errors.New("give the IDs to retry, or --all")
 					}
-					return visitQuarantine(
-						c,
-						"given back",
-						func(*quarantine.Item) (quarantine.Verdict, error) { return quarantine.Retry, nil },
-					)
+					return visitQuarantine(c, "given back", func(*quarantine.Item) (quarantine.Verdict, error) {
+						return quarantine.Retry, nil
+					})
 				},
 			},
 		},
@@ -83,11 +80,9 @@ func quarantineCommand() *cli.Command {
 }
 
 func listQuarantine(c *cli.Context) error {
-	return visitQuarantine(
-		c,
-		"in quarantine",
-		func(*quarantine.Item) (quarantine.Verdict, error) { return quarantine.Keep, nil },
-	)
+	return visitQuarantine(c, "in quarantine", func(*quarantine.Item) (quarantine.Verdict, error) {
+		return quarantine.Keep, nil
+	})
 }
 
 // visitQuarantine acts on the items that the arguments name, or on all, and prints them.

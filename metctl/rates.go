@@ -37,34 +37,11 @@ func ratesCommand() *cli.Command {
 }
 
 func printRates(s *screen, t api.Table) error {
-	s.row(
-		t.By,
-		"expected",
-		"arrived",
-		"on time",
-		"late",
-		"missing",
-		"corrected",
-		"repeated",
-		"arrival rate",
-		"on-time rate",
-		"arrived here",
-	)
+	s.row(t.By, "expected", "arrived", "on time", "late", "missing", "corrected", "repeated", "arrival rate",
+		"on-time rate", "arrived here")
 	for _, r := range append(t.Rows, t.Total) {
-		s.row(
-			r.Key,
-			r.Expected,
-			r.Arrived,
-			r.OnTime,
-			r.Late,
-			r.Missing,
-			r.Corrected,
-			r.Repeated,
-			percent(r.ArrivalRate),
-			percent(r.OnTimeRate),
-			r.Local,
-			r.Name,
-		)
+		s.row(r.Key, r.Expected, r.Arrived, r.OnTime, r.Late, r.Missing, r.Corrected, r.Repeated,
+			percent(r.ArrivalRate), percent(r.OnTimeRate), r.Local, r.Name)
 	}
 	return nil
 }

@@ -18,8 +18,10 @@ func replayCommand() *cli.Command {
 		Name:      "replay",
 		Usage:     "send journalled reports again, to a consumer's queue or to the national centre",
 		ArgsUsage: "[FILE that metctl missing wrote]",
-		Description: "It takes the reports that were observed or that arrived in the period, or those that the file lists. Examples:\n\n" +
-			"   metctl replay --server http://localhost:8641 --from yesterday --to yesterday --queue Q.OBS.TO.CIMISS\n" +
+		Description: "It takes the reports that were observed or that arrived in the period, " +
+			"or those that the file lists. Examples:\n\n" +
+			"   metctl replay --server http://localhost:8641 --from yesterday --to yesterday --queue " +
+			"Q.OBS.TO.CIMISS\n" +
 			"   metctl replay --server http://localhost:8640 --upstream BEFZ.csv",
 		Flags: remoteFlags(append(
 			periodFlags(""),
@@ -65,27 +67,23 @@ func replay(c *cli.Context) error {
 		return err
 	}
 	words := func(flag string) []string {
-		return strings.Fields(
-			strings.NewReplacer(",", " ", "，", " ").Replace(strings.ToUpper(strings.Join(c.StringSlice(flag), " "))),
-		)
+		return strings.Fields(strings.NewReplacer(",", " ", "，",
+			" ").Replace(strings.ToUpper(strings.Join(c.StringSlice(flag), " "))))
 	}
 	request := api.Replay{
 		By:       c.String("by"),
 		Stations: words("station"),
 		Codes:    words("code"),
 		Filter:   c.String("filter"),
-		Queue: c.String(
-			"queue",
-		),
+		Queue:    c.String("queue"),
 		Form:     envelope.Form(c.String("form")),
 		Upstream: c.Bool("upstream"),
 		DryRun:   c.Bool("dry-run"),
 		Resend:   c.Bool("resend"),
 	}
 	if c.NArg() > 1 || c.IsSet("from") == (c.NArg() == 1) {
-		return errors.New(
-			"give either --from, or one file that metctl missing wrote; put quotes around a time that has a space",
-		)
+		return errors.New("give either --from, or one file that metctl missing wrote; put quotes around a time that " +
+			"has a space")
 	}
 	if c.NArg() == 1 {
 		if request.Wanted, err = readGaps(c.Args().First()); err != nil {
@@ -96,11 +94,9 @@ func replay(c *cli.Context) error {
 	if err := r.Post(c.Context, "replay", r.query, request, &result); err != nil {
 		return err
 	}
-	return present(
-		c,
-		result,
-		func(s *screen, result api.Replayed) error { return printReplayed(s, result, request.DryRun) },
-	)
+	return present(c, result, func(s *screen, result api.Replayed) error {
+		return printReplayed(s, result, request.DryRun)
+	})
 }
 
 func readGaps(path string) ([]api.Gap, error) {
@@ -120,13 +116,8 @@ func printReplayed(s *screen, r api.Replayed, dryRun bool) error {
 	if !r.From.IsZero() {
 		s.line("From %s up to %s.", r.From.Format(time.RFC3339), r.To.Format(time.RFC3339))
 	}
-	s.line(
-		"%s %d reports to %s, in the %s form.",
-		map[bool]string{true: "Would send", false: "Sent"}[dryRun],
-		r.Sent,
-		r.Queue,
-		r.Form,
-	)
+	s.line("%s %d reports to %s, in the %s form.", map[bool]string{true: "Would send", false: "Sent"}[dryRun], r.Sent,
+		r.Queue, r.Form)
 	if r.OtherCentres > 0 {
 		s.line("Left out %d that belong to other centres.", r.OtherCentres)
 	}

@@ -15,12 +15,13 @@ import (
 
 func revokeCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "revoke",
-		ArgsUsage:   "NAME...",
-		Usage:       "delete enrolled accounts and end their connections",
-		Description: "A consumer's queue and subscription stay. Example:\n\n   metctl revoke 58847 --config provincial-relay.toml",
-		Flags:       append(settings.Flags(&management.Access{}), command.JSONFlag()),
-		Action:      revoke,
+		Name:      "revoke",
+		ArgsUsage: "NAME...",
+		Usage:     "delete enrolled accounts and end their connections",
+		Description: "A consumer's queue and subscription stay. Example:\n\n" +
+			"   metctl revoke 58847 --config provincial-relay.toml",
+		Flags:  append(settings.Flags(&management.Access{}), command.JSONFlag()),
+		Action: revoke,
 	}
 }
 

@@ -47,57 +47,28 @@ func printTopic(s *screen, t api.TopicStatus) {
 	} else if t.Ledger.Rebuilding {
 		s.row("ledger", "rebuilding; it has reached back to "+t.Ledger.Since.Format(time.RFC3339))
 	}
-	s.row(
-		"stations",
-		fmt.Sprintf(
-			"%d expected, %d not measurable, %d not in the list",
-			t.Stations-t.NotMeasurable,
-			t.NotMeasurable,
-			t.Unlisted,
-		),
-	)
+	s.row("stations", fmt.Sprintf("%d expected, %d not measurable, %d not in the list",
+		t.Stations-t.NotMeasurable, t.NotMeasurable, t.Unlisted))
 	n := t.Counts
 	s.row("last 2 hours", fmt.Sprintf("%d expected, %s arrived, %s on time, %d missing, %d not yet due",
 		n.Expected, percent(n.ArrivalRate), percent(n.OnTimeRate), n.Missing, n.Pending))
 	printCauses(s, t.Missing)
 	s.row("now", fmt.Sprintf("%.1f reports a second", float64(t.Now.Delivered)/t.Now.Seconds))
 	w := t.Waiting
-	s.row(
-		"waiting",
-		fmt.Sprintf(
-			"%d at stations, %d to dispatch, %d for the uplink, %d for consumers, %d in quarantine",
-			w["stations"],
-			w[api.RoleIntake],
-			w[api.RoleUplink]+w[api.RoleParked],
-			w[api.RoleSubscriber]+w[api.RoleProcessor],
-			w[api.RoleQuarantine],
-		),
-	)
+	s.row("waiting",
+		fmt.Sprintf("%d at stations, %d to dispatch, %d for the uplink, %d for consumers, %d in quarantine",
+			w["stations"], w[api.RoleIntake], w[api.RoleUplink]+w[api.RoleParked], w[api.RoleSubscriber]+
+				w[api.RoleProcessor], w[api.RoleQuarantine]))
 	if a := t.Agents; a.Count > 0 {
-		s.row(
-			"agents",
-			fmt.Sprintf(
-				"%d heard, %d silent, %d with a wrong clock",
-				a.Count,
-				a.Troubles[api.TroubleSilent],
-				a.Troubles[api.TroubleClock],
-			),
-		)
+		s.row("agents", fmt.Sprintf("%d heard, %d silent, %d with a wrong clock",
+			a.Count, a.Troubles[api.TroubleSilent], a.Troubles[api.TroubleClock]))
 	}
 	s.row()
 	s.row("last hour", "reports", "median", "p99", "in 1 s", "in 2 s", "in 10 s", "wrong clock")
 	for _, h := range t.Hour.Hops {
 		if h.Measured+h.WrongClock > 0 {
-			s.row(
-				h.Hop,
-				h.Measured,
-				fmt.Sprint(h.Median, " s"),
-				fmt.Sprint(h.P99, " s"),
-				percent(&h.Within1s),
-				percent(&h.Within2s),
-				percent(&h.Within10s),
-				h.WrongClock,
-			)
+			s.row(h.Hop, h.Measured, fmt.Sprint(h.Median, " s"), fmt.Sprint(h.P99, " s"), percent(&h.Within1s),
+				percent(&h.Within2s), percent(&h.Within10s), h.WrongClock)
 		}
 	}
 }

@@ -23,8 +23,10 @@ func subscribeCommand() *cli.Command {
 		Name:      "subscribe",
 		Usage:     "give a consumer the reports that match a filter, or change what it gets",
 		ArgsUsage: "NAME",
-		Description: "It makes the queue Q.OBS.TO.NAME. For a subscription that exists, it changes only what the flags name.\nExamples:\n\n" +
-			"   metctl subscribe --broker amqp://admin:password@localhost --filter 'IIIII in [\"58847\", \"58846\"]' FLOOD\n" +
+		Description: "It makes the queue Q.OBS.TO.NAME. For a subscription that exists, " +
+			"it changes only what the flags name.\nExamples:\n\n" +
+			"   metctl subscribe --broker amqp://admin:password@localhost --filter 'IIIII in [\"58847\", " +
+			"\"58846\"]' FLOOD\n" +
 			"   metctl subscribe --config provincial-relay.toml --remote --filter 'CCCC == \"BEHZ\"' NEIGHBOUR",
 		Flags: targetFlags(
 			&cli.StringFlag{
@@ -98,11 +100,8 @@ func subscribe(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return printOutcome(
-		c,
-		outcome,
-		fmt.Sprintf("%s: %s gets %s", s.Name, cmp.Or(outcome.Queue, outcome.Exchange), describeFilter(s)),
-	)
+	return printOutcome(c, outcome,
+		fmt.Sprintf("%s: %s gets %s", s.Name, cmp.Or(outcome.Queue, outcome.Exchange), describeFilter(s)))
 }
 
 func forgetSkipped(c *cli.Context, office subscription.Office, name string) error {
@@ -133,10 +132,12 @@ func applyFlags(c *cli.Context, s *topology.Subscription) error {
 		return func(flag string) error { return into.UnmarshalText([]byte(c.String(flag))) }
 	}
 	for flag, set := range map[string]func(flag string) error{
-		"filter": setTo(&s.Filter, c.String), "queue": setTo(&s.Queue, c.String), "exchange": setTo(&s.Exchange, c.String),
-		"max-age": duration(&s.MaxAge), "max-length": setTo(&s.MaxLength, c.Int), "deadline": duration(&s.Deadline),
-		"urgent-first": setTo(&s.UrgentFirst, c.Bool), "remote": setTo(&s.Remote, c.Bool), "province": setTo(&s.Province, c.Bool),
-		"form": func(flag string) error { return (*envelope.Form)(&s.Form).UnmarshalText([]byte(c.String(flag))) },
+		"filter": setTo(&s.Filter, c.String), "queue": setTo(&s.Queue, c.String),
+		"exchange": setTo(&s.Exchange, c.String),
+		"max-age":  duration(&s.MaxAge), "max-length": setTo(&s.MaxLength, c.Int), "deadline": duration(&s.Deadline),
+		"urgent-first": setTo(&s.UrgentFirst, c.Bool), "remote": setTo(&s.Remote, c.Bool),
+		"province": setTo(&s.Province, c.Bool),
+		"form":     func(flag string) error { return (*envelope.Form)(&s.Form).UnmarshalText([]byte(c.String(flag))) },
 		"from": func(flag string) error {
 			span, err := when.Parse(c.String(flag), time.Now().UTC())
 			s.From = span.Start
@@ -185,14 +186,8 @@ func dryRun(c *cli.Context, office subscription.Office, s topology.Subscription)
 			Matched     *subscription.Tally `json:"matched"`
 		}{outcome, survey.Reports, survey.Stationless, tally})
 	}
-	text := fmt.Sprintf(
-		"Nothing was changed. In the last hour %s would have had %d of %d reports (%d bytes); %d carried no station.",
-		s.Name,
-		tally.Reports,
-		survey.Reports,
-		tally.Bytes,
-		survey.Stationless,
-	)
+	text := fmt.Sprintf("Nothing was changed. In the last hour %s would have had %d of %d reports (%d bytes); "+
+		"%d carried no station.", s.Name, tally.Reports, survey.Reports, tally.Bytes, survey.Stationless)
 	for _, name := range tally.Examples {
 		text += "\n  " + command.Printable(name)
 	}

@@ -55,12 +55,8 @@ func listSubscriptions(c *cli.Context, since time.Time) error {
 		return err
 	}
 	// Only a deadline is worth reading the journal for.
-	if timed := slices.DeleteFunc(
-		slices.Clone(list),
-		func(s subscription.Status) bool { return s.Deadline == 0 },
-	); len(
-		timed,
-	) > 0 {
+	timed := slices.DeleteFunc(slices.Clone(list), func(s subscription.Status) bool { return s.Deadline == 0 })
+	if len(timed) > 0 {
 		stations, err := loadStations(c)
 		if err != nil {
 			return err
@@ -138,18 +134,8 @@ func printPublished(out io.Writer, surveys []*subscription.Survey) error {
 	fmt.Fprintln(table, "TOPIC\tCODE\tREPORTS\tA MINUTE\tBYTES\tLAST\tCENTRES\tSENDERS")
 	for _, survey := range surveys {
 		for _, p := range survey.Codes {
-			fmt.Fprintf(
-				table,
-				"%s\t%s\t%d\t%.1f\t%d\t%s\t%s\t%s\n",
-				survey.Topic,
-				p.Code,
-				p.Reports,
-				p.PerMinute,
-				p.Bytes,
-				p.Last.Format(time.RFC3339),
-				few(p.Centres),
-				few(p.Senders),
-			)
+			fmt.Fprintf(table, "%s\t%s\t%d\t%.1f\t%d\t%s\t%s\t%s\n", survey.Topic, p.Code, p.Reports, p.PerMinute,
+				p.Bytes, p.Last.Format(time.RFC3339), few(p.Centres), few(p.Senders))
 		}
 	}
 	return table.Flush()

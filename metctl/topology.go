@@ -36,15 +36,11 @@ func topologyCommand() *cli.Command {
 			Name:        "export",
 			Usage:       "print a RabbitMQ definitions file for an empty virtual host",
 			Description: "Example:\n\n   metctl topology export --tier national --rabbitmq 3.10 > definitions.json",
-			Flags: topicsFlags(
-				tier(),
-				command.JSONFlag(),
-				&cli.StringFlag{
-					Name:        "rabbitmq",
-					Usage:       "the broker's `VERSION`",
-					DefaultText: "the broker's if one is set, else 4.2",
-				},
-			),
+			Flags: topicsFlags(tier(), command.JSONFlag(), &cli.StringFlag{
+				Name:        "rabbitmq",
+				Usage:       "the broker's `VERSION`",
+				DefaultText: "the broker's if one is set, else 4.2",
+			}),
 			Action: exportTopology,
 		}},
 	}

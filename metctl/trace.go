@@ -22,11 +22,10 @@ func traceCommand() *cli.Command {
 		ArgsUsage: "UUID | FILE-NAME | STATION TIME",
 		Description: "It exits with 1 if it finds none. Examples:\n\n" +
 			"   metctl trace --server http://localhost:8640 58847 2027-01-02 08:00\n" +
-			"   metctl trace --server http://localhost:8640 --save copy.bin Z_SURF_I_58847_20270102080000_O_AWS_FTM.BIN",
-		Flags: remoteFlags(
-			zoneFlag(),
-			&cli.StringFlag{Name: "save", Usage: "write the newest report's body to this `FILE`", TakesFile: true},
-		),
+			"   metctl trace --server http://localhost:8640 --save copy.bin " +
+			"Z_SURF_I_58847_20270102080000_O_AWS_FTM.BIN",
+		Flags: remoteFlags(zoneFlag(),
+			&cli.StringFlag{Name: "save", Usage: "write the newest report's body to this `FILE`", TakesFile: true}),
 		Action: func(c *cli.Context) error {
 			r, err := loadRemote(c, "zone")
 			if err != nil {

@@ -14,10 +14,11 @@ import (
 
 func unsubscribeCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "unsubscribe",
-		Usage:       "remove a subscription, and its queue if that was made for it",
-		ArgsUsage:   "NAME",
-		Description: "It asks first if reports would be lost. Example:\n\n   metctl unsubscribe --broker amqp://admin:password@localhost FLOOD",
+		Name:      "unsubscribe",
+		Usage:     "remove a subscription, and its queue if that was made for it",
+		ArgsUsage: "NAME",
+		Description: "It asks first if reports would be lost. Example:\n\n" +
+			"   metctl unsubscribe --broker amqp://admin:password@localhost FLOOD",
 		Flags: targetFlags(
 			&cli.BoolFlag{
 				Name:               "yes",

@@ -22,9 +22,10 @@ func uplinkCommand() *cli.Command {
 		}
 	}
 	return &cli.Command{
-		Name:        "uplink",
-		Usage:       "pause or resume a province's uplink",
-		Description: "A pause outlives restarts and failover. Example:\n\n   metctl uplink pause --config provincial-relay.toml",
+		Name:  "uplink",
+		Usage: "pause or resume a province's uplink",
+		Description: "A pause outlives restarts and failover. Example:\n\n" +
+			"   metctl uplink pause --config provincial-relay.toml",
 		Subcommands: []*cli.Command{
 			verb("pause", "keep reports in the province, as during work on the link", true),
 			verb("resume", "send again: new reports first, and beside them what has waited", false),
@@ -61,12 +62,7 @@ func setPaused(c *cli.Context, paused bool) error {
 			Servers int    `json:"servers"`
 		}{t.topic.Name, paused, servers})
 	}
-	_, err = fmt.Fprintf(
-		c.App.Writer,
-		"the uplink of %s is %s; running servers told: %d\n",
-		t.topic.Name,
-		state,
-		servers,
-	)
+	_, err = fmt.Fprintf(c.App.Writer, "the uplink of %s is %s; running servers told: %d\n",
+		t.topic.Name, state, servers)
 	return err
 }

@@ -26,16 +26,8 @@ func check(c *cli.Context, s agent.Settings) (failure error) {
 		findings = append(findings, f)
 		line := fmt.Sprintf("ok    %-12s %s", f.Check, f.Detail)
 		if !f.OK {
-			line, failure = fmt.Sprintf(
-				"FAIL  %-12s %s\n      %-12s %s",
-				f.Check,
-				f.Detail,
-				"remedy:",
-				f.Remedy,
-			), cli.Exit(
-				"",
-				1,
-			)
+			line, failure = fmt.Sprintf("FAIL  %-12s %s\n      %-12s %s",
+				f.Check, f.Detail, "remedy:", f.Remedy), cli.Exit("", 1)
 		}
 		if !c.Bool("json") {
 			fmt.Fprintln(c.App.Writer, line)

@@ -72,12 +72,9 @@ func deliver(c *cli.Context, s agent.Settings, spoolAll func(*delivery) error) (
 		return err
 	}
 	bar := progress(len(d.ids), "sending")
-	kept, stuck := d.client.Await(
-		c.Context,
-		d.ids,
-		c.Duration("wait"),
-		func(waiting int) { _ = bar.Set(len(d.ids) - waiting) },
-	)
+	kept, stuck := d.client.Await(c.Context, d.ids, c.Duration("wait"), func(waiting int) {
+		_ = bar.Set(len(d.ids) - waiting)
+	})
 	_ = bar.Finish()
 	d.Confirmed, d.Kept = len(d.ids)-len(kept), len(kept)
 	slices.Sort(kept)
@@ -89,13 +86,8 @@ func deliver(c *cli.Context, s agent.Settings, spoolAll func(*delivery) error) (
 	if c.Bool("json") {
 		err = command.PrintJSON(c, d)
 	} else {
-		_, err = fmt.Fprintf(
-			c.App.Writer,
-			"%d confirmed by the broker, %d kept to send later, %d not taken\n",
-			d.Confirmed,
-			d.Kept,
-			d.Failed,
-		)
+		_, err = fmt.Fprintf(c.App.Writer, "%d confirmed by the broker, %d kept to send later, %d not taken\n",
+			d.Confirmed, d.Kept, d.Failed)
 	}
 	return cmp.Or(err, d.verdict(s, stuck))
 }
@@ -122,13 +114,8 @@ func (d *delivery) verdict(s agent.Settings, stuck error) error {
 }
 
 func progress(total int, doing string) *progressbar.ProgressBar {
-	return progressbar.NewOptions(
-		max(total, 1),
-		progressbar.OptionSetDescription(doing),
-		progressbar.OptionSetWriter(os.Stderr),
-		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
-		progressbar.OptionShowCount(),
-		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish(),
-	)
+	return progressbar.NewOptions(max(total, 1), progressbar.OptionSetDescription(doing),
+		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
+		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish())
 }

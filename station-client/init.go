@@ -58,18 +58,15 @@ func initialise(c *cli.Context) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return fmt.Errorf("write the settings: %w", err)
 	}
-	if err := settings.WriteFile(
-		path,
-		`# station-client's settings; "station-client run --help" explains each.`,
-		s,
-	); err != nil {
+	err := settings.WriteFile(path, `# station-client's settings; "station-client run --help" explains each.`, s)
+	if err != nil {
 		return err
 	}
 	var config string
 	if c.IsSet("config") {
 		config = ` --config "` + path + `"`
 	}
-	_, err := fmt.Fprintf(c.App.Writer, `Wrote %s. Next:
+	_, err = fmt.Fprintf(c.App.Writer, `Wrote %s. Next:
 
   station-client check%s
   station-client service install%[2]s

@@ -19,7 +19,8 @@ func resendCommand() *cli.Command {
 		Name:      "resend",
 		Usage:     "send reports again, so that consumers get them again",
 		ArgsUsage: "[FILE...]",
-		Description: `It picks from the sent reports that the spool still keeps; the files need not exist any more. Times are
+		Description: `It picks from the sent reports that the spool still keeps; ` +
+			`the files need not exist any more. Times are
 observation times, in UTC unless they end in BJT. ` + exitCodes + `
 
 Examples:
@@ -67,10 +68,8 @@ func resend(c *cli.Context, s agent.Settings) error {
 			d.note(receipt.Name, receipt)
 		}
 		if err == nil && len(receipts) == 0 {
-			return fmt.Errorf(
-				`no sent report matches. Times are UTC, and reports are kept for %s; "station-client send" sends an older file`,
-				s.Keep,
-			)
+			return fmt.Errorf(`no sent report matches. Times are UTC, and reports are kept for %s; `+
+				`"station-client send" sends an older file`, s.Keep)
 		}
 		return err
 	})

@@ -17,7 +17,8 @@ func sendCommand() *cli.Command {
 		Name:      "send",
 		Usage:     "send files, and wait until the broker has confirmed them",
 		ArgsUsage: "FILE|FOLDER...",
-		Description: `The files are first kept in the spool, so none is lost if the broker is away. A folder's files go as
+		Description: `The files are first kept in the spool, so none is lost if the broker is away. ` +
+			`A folder's files go as
 backlog. With no file, it sends what was kept. ` + exitCodes + `
 
 Example:

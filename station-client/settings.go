@@ -68,11 +68,8 @@ func load(c *cli.Context) (agent.Settings, error) {
 func withSettings(action func(*cli.Context, agent.Settings) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if c.Command.ArgsUsage == "" && c.Args().Present() {
-			return fmt.Errorf(
-				"%s takes only flags, not %q; put quotes around a path with spaces",
-				c.Command.Name,
-				c.Args().First(),
-			)
+			return fmt.Errorf("%s takes only flags, not %q; put quotes around a path with spaces",
+				c.Command.Name, c.Args().First())
 		}
 		s, err := load(c)
 		if err != nil {

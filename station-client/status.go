@@ -16,7 +16,8 @@ func statusCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "status",
 		Usage: "say whether reports are leaving, and what waits",
-		Description: `The exit code is 0 when the agent is running and connected, 1 when it has a problem, and 3 when it is
+		Description: `The exit code is 0 when the agent is running and connected, 1 when it has a problem, ` +
+			`and 3 when it is
 not running.
 
 Example:
@@ -53,9 +54,8 @@ func printStatus(w io.Writer, s agent.Status) {
 	case s.Connected:
 		say("The agent is running and connected, sending %s.", s.Route)
 	default:
-		say(
-			`The agent is running but not connected. It keeps the reports and keeps trying; "station-client check" finds the cause.`,
-		)
+		say(`The agent is running but not connected. It keeps the reports and keeps trying; ` +
+			`"station-client check" finds the cause.`)
 	}
 	if s.LastSent.IsZero() {
 		say("Last sent: nothing yet")
@@ -65,12 +65,8 @@ func printStatus(w io.Writer, s agent.Status) {
 	if s.Waiting == 0 {
 		say("Waiting:   none")
 	} else {
-		say(
-			"Waiting:   %d, %s in all (the oldest since %s)",
-			s.Waiting,
-			humanize.IBytes(uint64(s.WaitingBytes)),
-			at(s.Oldest),
-		)
+		say("Waiting:   %d, %s in all (the oldest since %s)", s.Waiting, humanize.IBytes(uint64(s.WaitingBytes)),
+			at(s.Oldest))
 	}
 	if s.Running {
 		say("Held:      %d", s.Held)

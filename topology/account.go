@@ -63,24 +63,14 @@ func (a *Accounts) Check(r *envelope.Report) error {
 	if r.Sender != account.Name {
 		return fmt.Errorf("the report claims the sender %.40q, but came from the account %s", r.Sender, account.Name)
 	}
-	if _, given := slices.BinarySearch(
-		account.Stations,
-		r.Station,
-	); !given && r.Station != "" &&
+	if _, given := slices.BinarySearch(account.Stations, r.Station); !given && r.Station != "" &&
 		r.Station != account.Name {
-		return fmt.Errorf(
-			"the report claims the station %.40q, for which the account %s is not enrolled",
-			r.Station,
-			account.Name,
-		)
+		return fmt.Errorf("the report claims the station %.40q, for which the account %s is not enrolled",
+			r.Station, account.Name)
 	}
 	if account.Centre != "" && r.Centre != account.Centre {
-		return fmt.Errorf(
-			"the report claims the centre %.40q, but the account %s belongs to %s",
-			r.Centre,
-			account.Name,
-			account.Centre,
-		)
+		return fmt.Errorf("the report claims the centre %.40q, but the account %s belongs to %s",
+			r.Centre, account.Name, account.Centre)
 	}
 	return nil
 }

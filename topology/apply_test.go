@@ -95,23 +95,23 @@ func TestNationalClosesTheBrokersTraps(t *testing.T) {
 func TestProvinceRoutesAndKeepsItsRetention(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, v lab.Access) {
-		apply(
-			t,
-			v,
-			topology.Province,
-			[]topology.Topic{{Name: "OBS", JournalAge: settings.Duration(time.Hour), JournalSize: 1 << 30}},
-		)
+		apply(t, v, topology.Province,
+			[]topology.Topic{{Name: "OBS", JournalAge: settings.Duration(time.Hour), JournalSize: 1 << 30}})
 		ch := labtest.Channel(t, v.AMQP)
 		publish(t, ch, "X.OBS", "H.58847")
 		publish(t, ch, "X.OBS", "R.58847.NATIONAL.SURF.A.0001.0044.R001")
 		settled(t, v, topology.Province, obs())
-		for queue, first := range map[string]string{"Q.OBS.Monitor": "H.", "Q.OBS.TO.BABJ": "R.", "Q.OBS.TO.Server": "R."} {
+		for queue, first := range map[string]string{
+			"Q.OBS.Monitor": "H.", "Q.OBS.TO.BABJ": "R.", "Q.OBS.TO.Server": "R.",
+		} {
 			if key := get(t, ch, queue).RoutingKey; !strings.HasPrefix(key, first) {
 				t.Errorf("%s first got %s", queue, key)
 			}
 		}
 		// The broker itself must have picked each policy: it passes over one that has a key the queue lacks.
-		for queue, policy := range map[string]string{"S.OBS.JOURNAL": "metrelay-OBS-journal", "Q.OBS.TO.Server": "metrelay-OBS-processor"} {
+		for queue, policy := range map[string]string{
+			"S.OBS.JOURNAL": "metrelay-OBS-journal", "Q.OBS.TO.Server": "metrelay-OBS-processor",
+		} {
 			labtest.Eventually(t, policy+" on "+queue, func() bool {
 				q, err := v.API().GetQueue(v.Vhost(), queue)
 				return err == nil && q.Policy == policy
@@ -163,9 +163,7 @@ func TestARunningSystemIsLeftAsItIs(t *testing.T) {
 		live := apply(t, v, topology.National, obs())
 		declare()
 		get(t, ch, "Q.OBS.TO.CIMISS")
-		if subscriptions, _ := live.Subscriptions(
-			obs()[0].Names(topology.National),
-		); len(subscriptions) > 0 ||
+		if subscriptions, _ := live.Subscriptions(obs()[0].Names(topology.National)); len(subscriptions) > 0 ||
 			live.QuorumByDefault {
 			t.Errorf("subscriptions %v, quorum by default %v", subscriptions, live.QuorumByDefault)
 		}
@@ -216,7 +214,11 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 		{topology.Topic{Name: "X.OBS"}, current, "the topic of exchange X.OBS is OBS"},
 		{topology.Topic{Name: "OBS", JournalSize: 20}, current, "journal_size is 20B"},
 		{topology.Topic{Name: "OBS", JournalAge: 7}, current, "journal_age"},
-		{topology.Topic{Name: "OBS", Overrides: topology.Names{Intake: "Q.OBS.TO.BABJ"}}, current, "Q.OBS.TO.BABJ two jobs"},
+		{
+			topology.Topic{Name: "OBS", Overrides: topology.Names{Intake: "Q.OBS.TO.BABJ"}},
+			current,
+			"Q.OBS.TO.BABJ two jobs",
+		},
 	} {
 		_, err := topology.Describe(topology.Province, []topology.Topic{c.topic}, &topology.Live{Version: c.version})
 		if err == nil || !strings.Contains(err.Error(), c.want) {

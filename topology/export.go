@@ -37,15 +37,15 @@ func (t *Topology) definitions(vhost string) *rabbithole.ExportedDefinitions {
 				"definition": p.Definition,
 			}
 		}),
-		Exchanges: each(
-			t.Exchanges,
-			func(x rabbithole.ExchangeInfo) rabbithole.ExchangeInfo { x.Vhost = vhost; return x },
-		),
+		Exchanges: each(t.Exchanges, func(x rabbithole.ExchangeInfo) rabbithole.ExchangeInfo {
+			x.Vhost = vhost
+			return x
+		}),
 		Queues: each(t.Queues, func(q rabbithole.QueueInfo) rabbithole.QueueInfo { q.Vhost = vhost; return q }),
-		Bindings: each(
-			t.Bindings,
-			func(b rabbithole.BindingInfo) rabbithole.BindingInfo { b.Vhost = vhost; return b },
-		),
+		Bindings: each(t.Bindings, func(b rabbithole.BindingInfo) rabbithole.BindingInfo {
+			b.Vhost = vhost
+			return b
+		}),
 	}
 }
 

@@ -50,12 +50,8 @@ func (g Governors) of(name, kind string) rabbithole.Policy {
 			matching = append(matching, p.Policy)
 		}
 	}
-	if matching = slices.DeleteFunc(
-		matching,
-		func(p rabbithole.Policy) bool { return !appliesTo(p, kind) },
-	); len(
-		matching,
-	) == 0 {
+	matching = slices.DeleteFunc(matching, func(p rabbithole.Policy) bool { return !appliesTo(p, kind) })
+	if len(matching) == 0 {
 		return rabbithole.Policy{}
 	}
 	return slices.MaxFunc(matching, func(a, b rabbithole.Policy) int { return cmp.Compare(a.Priority, b.Priority) })
@@ -72,18 +68,24 @@ func (p patterned) matches(name string) bool {
 
 // appliesTo follows the broker, which passes over a policy that has any key the type of queue lacks.
 func appliesTo(p rabbithole.Policy, kind string) bool {
-	const mirroring = "ha-mode ha-params ha-sync-mode ha-promote-on-shutdown ha-promote-on-failure queue-master-locator queue-mode max-priority "
+	const mirroring = "ha-mode ha-params ha-sync-mode ha-promote-on-shutdown ha-promote-on-failure " +
+		"queue-master-locator queue-mode max-priority "
 	var targets, lacks string
 	switch kind {
 	case exchangeKind:
 		targets = "all exchanges"
 	case Quorum:
-		targets, lacks = "all queues quorum_queues", mirroring+"max-age stream-max-segment-size-bytes initial-cluster-size"
+		targets = "all queues quorum_queues"
+		lacks = mirroring + "max-age stream-max-segment-size-bytes initial-cluster-size"
 	case Stream:
-		targets, lacks = "all queues streams", mirroring+"expires message-ttl dead-letter-exchange dead-letter-routing-key "+
-			"dead-letter-strategy max-length max-in-memory-length max-in-memory-bytes overflow delivery-limit target-group-size"
+		targets = "all queues streams"
+		lacks = mirroring + "expires message-ttl dead-letter-exchange dead-letter-routing-key " +
+			"dead-letter-strategy max-length max-in-memory-length max-in-memory-bytes overflow delivery-limit " +
+			"target-group-size"
 	default:
-		targets, lacks = "all queues classic_queues", "max-age stream-max-segment-size-bytes initial-cluster-size delivery-limit dead-letter-strategy"
+		targets = "all queues classic_queues"
+		lacks = "max-age stream-max-segment-size-bytes initial-cluster-size " +
+			"delivery-limit dead-letter-strategy"
 	}
 	return slices.Contains(strings.Fields(targets), p.ApplyTo) &&
 		!slices.ContainsFunc(strings.Fields(lacks), func(key string) bool { return p.Definition[key] != nil })

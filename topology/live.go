@@ -47,9 +47,8 @@ func Read(api *rabbithole.Client, vhost string) (*Live, error) {
 	l, err := backoff.Retry(context.Background(), func() (*Live, error) {
 		l := &Live{Vhost: vhost}
 		err := l.read(api)
-		if refusal, _ := errors.AsType[rabbithole.ErrorResponse](
-			err,
-		); refusal.StatusCode < http.StatusInternalServerError {
+		refusal, _ := errors.AsType[rabbithole.ErrorResponse](err)
+		if refusal.StatusCode < http.StatusInternalServerError {
 			err = backoff.Permanent(err)
 		}
 		return l, err

@@ -85,18 +85,8 @@ type Names struct {
 
 // Own lists the queues and streams that only the servers read.
 func (n Names) Own() []string {
-	all := append(
-		n.Parked[:],
-		n.Intake,
-		n.Backlog,
-		n.Uplink,
-		n.Remote,
-		n.Wishes,
-		n.Quarantine,
-		n.Lease,
-		n.Journal,
-		n.Totals,
-	)
+	all := append(n.Parked[:], n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease,
+		n.Journal, n.Totals)
 	return slices.DeleteFunc(all, func(name string) bool { return name == "" })
 }
 
@@ -194,12 +184,8 @@ func (t Topic) Validate() error {
 		return fmt.Errorf("topic %s: journal_age is %s; the least is 1m", t.Name, t.JournalAge)
 	}
 	if t.JournalSize != 0 && t.JournalSize < 2*segmentBytes {
-		return fmt.Errorf(
-			"topic %s: journal_size is %s; the least is %s",
-			t.Name,
-			t.JournalSize,
-			settings.Size(2*segmentBytes),
-		)
+		return fmt.Errorf("topic %s: journal_size is %s; the least is %s",
+			t.Name, t.JournalSize, settings.Size(2*segmentBytes))
 	}
 	return nil
 }

@@ -40,10 +40,9 @@ func Compare(want *Topology, live *Live) *Plan {
 	for _, policy := range want.Policies {
 		p.comparePolicy(policy)
 	}
-	others := slices.DeleteFunc(
-		slices.Clone(live.Policies),
-		func(p rabbithole.Policy) bool { return strings.HasPrefix(p.Name, policyPrefix) },
-	)
+	others := slices.DeleteFunc(slices.Clone(live.Policies), func(p rabbithole.Policy) bool {
+		return strings.HasPrefix(p.Name, policyPrefix)
+	})
 	ours, theirs := NewGovernors(want.Policies), NewGovernors(others)
 	for _, x := range want.Exchanges {
 		has := p.compareExchange(x)
@@ -96,18 +95,16 @@ func (p *Plan) compareExchange(want rabbithole.ExchangeInfo) rabbithole.Exchange
 		return want
 	}
 	if has.Type != want.Type || !has.Durable || bool(has.AutoDelete) {
-		p.conflict(
-			"the exchange %s exists, but is not a lasting %s exchange: set another name under [topic.names]",
-			want.Name,
-			want.Type,
-		)
+		p.conflict("the exchange %s exists, but is not a lasting %s exchange: set another name under [topic.names]",
+			want.Name, want.Type)
 	}
 	return has
 }
 
 // compareQueue returns the queue as it will be.
 func (p *Plan) compareQueue(want rabbithole.QueueInfo) rabbithole.QueueInfo {
-	const single, remedy = "x-single-active-consumer", "set another name under [topic.names], or empty the queue and delete it"
+	const single, remedy = "x-single-active-consumer", "set another name under [topic.names], " +
+		"or empty the queue and delete it"
 	has, exists := p.live.Queue(want.Name)
 	switch {
 	case !exists:
@@ -132,12 +129,8 @@ func (p *Plan) compareGovernors(name string, ours, theirs rabbithole.Policy, arg
 		return
 	}
 	if theirs.Priority <= ours.Priority {
-		p.conflict(
-			"the policy %s would displace %s from %s: give %[2]s a priority of 0 or more, or narrow its pattern",
-			ours.Name,
-			theirs.Name,
-			name,
-		)
+		p.conflict("the policy %s would displace %s from %s: give %[2]s a priority of 0 or more, or narrow its pattern",
+			ours.Name, theirs.Name, name)
 		return
 	}
 	lacks := map[string]any{}
@@ -146,7 +139,8 @@ func (p *Plan) compareGovernors(name string, ours, theirs rabbithole.Policy, arg
 	}
 	for _, key := range needed {
 		if key == "max-length-bytes" && ours.Definition["overflow"] != nil {
-			continue // Only a stream must have it. A queue with no limit loses nothing, and has an alarm when it is long.
+			// Only a stream must have it. A queue with no limit loses nothing, and has an alarm when it is long.
+			continue
 		}
 		need, given := ours.Definition[key], Setting(theirs, arguments, key)
 		if need != nil && (given == nil || key == "delivery-limit" && spell(given) != spell(need)) {
@@ -154,19 +148,13 @@ func (p *Plan) compareGovernors(name string, ours, theirs rabbithole.Policy, arg
 		}
 	}
 	if len(lacks) > 0 {
-		p.conflict(
-			"%s is governed by the policy %s, which is not metrelay's to displace: add %s to it, or narrow its pattern",
-			name,
-			theirs.Name,
-			spell(lacks),
-		)
+		p.conflict("%s is governed by the policy %s, which is not metrelay's to displace: add %s to it, "+
+			"or narrow its pattern", name, theirs.Name, spell(lacks))
 		return
 	}
 	keys := strings.Join(slices.Sorted(maps.Keys(ours.Definition)), ", ")
-	p.Notes = append(
-		p.Notes,
-		fmt.Sprintf("%s stays under the policy %s, so %s does not set its %s", name, theirs.Name, ours.Name, keys),
-	)
+	p.Notes = append(p.Notes, fmt.Sprintf("%s stays under the policy %s, so %s does not set its %s",
+		name, theirs.Name, ours.Name, keys))
 }
 
 // Setting returns what a queue's or an exchange's arguments, or else its policy, say for a policy key; nil if nothing.
@@ -185,11 +173,8 @@ func (p *Plan) compareBinding(b rabbithole.BindingInfo, want *Topology) {
 	}
 	_, exists := p.live.Exchange(b.Destination)
 	if _, planned := want.Exchange(b.Destination); b.DestinationType == "exchange" && !exists && !planned {
-		p.conflict(
-			"the exchange %s, which is the target of the subscription %s, does not exist: declare it, or unsubscribe",
-			b.Destination,
-			b.RoutingKey,
-		)
+		p.conflict("the exchange %s, which is the target of the subscription %s, does not exist: declare it, "+
+			"or unsubscribe", b.Destination, b.RoutingKey)
 		return
 	}
 	if len(b.Arguments) > 0 {

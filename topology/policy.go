@@ -67,23 +67,15 @@ func (t *Topology) addPolicy(
 }
 
 func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
-	queues := pattern(
-		[]string{"Q." + n.Topic + ".", n.OverflowPrefix},
-		[]string{n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease},
-	)
+	queues := pattern([]string{"Q." + n.Topic + ".", n.OverflowPrefix},
+		[]string{n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease})
 	if live.redeclarable() == Quorum { // Any queue declared with no type is then a quorum queue.
 		queues = ".*"
 	}
 	t.addPolicy(n, "queues", "quorum_queues", priorityTopic, queues, live.quorumPolicy())
 	if live.Version.AtLeast(3, 12) && n.ParkedPrefix != "" {
-		t.addPolicy(
-			n,
-			"slow",
-			"quorum_queues",
-			priorityTopic+1,
-			pattern([]string{n.ParkedPrefix}, nil),
-			live.slowPolicy(),
-		)
+		t.addPolicy(n, "slow", "quorum_queues", priorityTopic+1, pattern([]string{n.ParkedPrefix}, nil),
+			live.slowPolicy())
 	}
 	t.addInputPolicy(n, "intake", n.Intake, live)
 	t.addInputPolicy(n, "uplink", n.Uplink, live)
@@ -94,24 +86,12 @@ func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
 		t.addPolicy(n, "backlog", "queues", priorityQueue, Exactly(n.Backlog), definition)
 	}
 	t.addPolicy(n, "journal", "queues", priorityQueue, Exactly(n.Journal), retention(topic, n, live))
-	t.addPolicy(
-		n,
-		"totals",
-		"queues",
-		priorityQueue,
-		Exactly(n.Totals),
-		rabbithole.PolicyDefinition{"max-age": totalsAge},
-	)
+	t.addPolicy(n, "totals", "queues", priorityQueue, Exactly(n.Totals),
+		rabbithole.PolicyDefinition{"max-age": totalsAge})
 	if n.Unrouted != "" {
 		// As a policy it can be given to an exchange that exists, and that older clients redeclare.
-		t.addPolicy(
-			n,
-			"unrouted",
-			"exchanges",
-			priorityQueue,
-			Exactly(n.Exchange),
-			rabbithole.PolicyDefinition{"alternate-exchange": n.Unrouted},
-		)
+		t.addPolicy(n, "unrouted", "exchanges", priorityQueue, Exactly(n.Exchange),
+			rabbithole.PolicyDefinition{"alternate-exchange": n.Unrouted})
 	}
 }
 

@@ -13,9 +13,8 @@ import (
 const seededKind, seededName = "topology", "defaults"
 
 func recorded[T any](l *Live, n Names, kind string) (map[string]T, error) {
-	records, err := record.FromBindings(
-		slices.DeleteFunc(slices.Clone(l.Bindings), func(b rabbithole.BindingInfo) bool { return b.Source != n.State }),
-	)
+	records, err := record.FromBindings(slices.DeleteFunc(slices.Clone(l.Bindings),
+		func(b rabbithole.BindingInfo) bool { return b.Source != n.State }))
 	if err != nil {
 		return nil, err
 	}

@@ -109,10 +109,8 @@ func (t *Topology) validate() error {
 	slices.Sort(names)
 	for i := 1; i < len(names); i++ {
 		if names[i] == names[i-1] {
-			return fmt.Errorf(
-				"the settings give the %s two jobs: give each topic and each of its parts a name of its own",
-				names[i],
-			)
+			return fmt.Errorf("the settings give the %s two jobs: give each topic and each of its parts a name "+
+				"of its own", names[i])
 		}
 	}
 	return nil

@@ -48,18 +48,8 @@ func falseClaims(t *testing.T, province, national lab.Access) {
 	config, _ := enrol(t, nationalConfig, "province", centre)
 	labtest.Run(t, relay, append([]string{"init", "--config", config}, province.Flags()...)...)
 	for as, warned := range map[string]bool{centre: false, "BEHZ": true} {
-		if out := labtest.Run(
-			t,
-			relay,
-			"check",
-			"--config",
-			config,
-			"--centre",
-			as,
-		); strings.Contains(
-			out,
-			"account is "+centre,
-		) != warned {
+		out := labtest.Run(t, relay, "check", "--config", config, "--centre", as)
+		if strings.Contains(out, "account is "+centre) != warned {
 			t.Errorf("check as %s said %s", as, out)
 		}
 	}
@@ -74,12 +64,8 @@ func falseClaims(t *testing.T, province, national lab.Access) {
 	send := func(address, account string, honest bool, h envelope.Header, bcc ...any) {
 		sent++
 		r := network().Surface(sent)
-		r.Key, r.Sender, r.Station, r.Centre = envelope.RoutingKey(
-			account,
-			"NATIONAL",
-			"SURF",
-			r.Code,
-		), h.Sender, h.Station, h.Centre
+		r.Key, r.Sender, r.Station, r.Centre = envelope.RoutingKey(account, "NATIONAL", "SURF",
+			r.Code), h.Sender, h.Station, h.Centre
 		m := sim.Message(r)
 		if honest {
 			checker.Expect(r.FileName, r.Body, "", network().Start)
@@ -94,20 +80,17 @@ func falseClaims(t *testing.T, province, national lab.Access) {
 	}
 	send(asStation, station, false, envelope.Header{Sender: "58848", Station: station, Centre: centre})
 	send(asStation, station, false, envelope.Header{Sender: station, Station: "58849", Centre: centre})
-	send(
-		asStation,
-		station,
-		false,
-		envelope.Header{Sender: "58850", Station: "58850", Centre: centre},
-		"R.58850.NATIONAL.SURF.A.0001.0044.R001",
-	)
+	send(asStation, station, false, envelope.Header{Sender: "58850", Station: "58850", Centre: centre},
+		"R.58850.NATIONAL.SURF.A.0001.0044.R001")
 	send(asGateway, gateway, false, envelope.Header{Sender: gateway, Station: "F2002", Centre: centre})
 	send(province.AMQP, "older", false, envelope.Header{Sender: "older", Centre: "BEHZ"})
 	send(asStation, station, true, envelope.Header{Sender: station, Station: station, Centre: centre})
 	send(asGateway, gateway, true, envelope.Header{Sender: gateway, Station: "F1001", Centre: centre})
 	send(province.AMQP, "older", true, envelope.Header{Sender: "RabbitMQ57359", Station: "57359", Centre: centre})
 
-	for file, claims := range map[string][]string{config: {`sender "58848"`, `station "58849"`, `station "F2002"`}, nationalConfig: {`centre "BEHZ"`}} {
+	for file, claims := range map[string][]string{
+		config: {`sender "58848"`, `station "58849"`, `station "F2002"`}, nationalConfig: {`centre "BEHZ"`},
+	} {
 		labtest.Eventually(t, "quarantine to hold "+strings.Join(claims, ", "), func() bool {
 			list := labtest.Run(t, "metctl", "quarantine", "list", "--config", file)
 			return !slices.ContainsFunc(claims, func(claim string) bool { return !strings.Contains(list, claim) })
@@ -121,22 +104,9 @@ func TestInitAndCheckSayWhatIsWrong(t *testing.T) {
 	v := labtest.Vhost(t)
 	fails(t, "metctl topology apply", ingest, append([]string{"check"}, v.Flags()...)...)
 	wrong := regexp.MustCompile(`:[^:@]*@`).ReplaceAllString(v.Management, ":wrong@")
-	fails(
-		t,
-		"check the user name and password",
-		ingest,
-		"init",
-		"--config",
-		filepath.Join(t.TempDir(), "new.toml"),
-		"--broker",
-		v.AMQP,
-		"--management",
-		wrong,
-	)
-	fails(
-		t,
-		"--centre",
-		relay,
+	fails(t, "check the user name and password", ingest, "init", "--config", filepath.Join(t.TempDir(), "new.toml"),
+		"--broker", v.AMQP, "--management", wrong)
+	fails(t, "--centre", relay,
 		append([]string{"init", "--config", filepath.Join(t.TempDir(), "new.toml")}, v.Flags()...)...)
 	config := initialise(t, relay, "centre = 'BEFZ'", append(v.Flags(), "--uplink-broker", v.AMQP)...)
 	fails(t, "set uplink.mode to plain", relay, "check", "--config", config)
@@ -150,20 +120,8 @@ func TestInitAndCheckSayWhatIsWrong(t *testing.T) {
 	if again, _ := os.ReadFile(config); !strings.HasSuffix(string(again), "# mine") {
 		t.Error("a second init rewrote the settings")
 	}
-	if out := labtest.Run(
-		t,
-		"metctl",
-		"topology",
-		"plan",
-		"--tier",
-		"province",
-		"--config",
-		config,
-		"--json",
-	); !strings.Contains(
-		out,
-		`"changes":[]`,
-	) {
+	out := labtest.Run(t, "metctl", "topology", "plan", "--tier", "province", "--config", config, "--json")
+	if !strings.Contains(out, `"changes":[]`) {
 		t.Errorf("the plan is %s", out)
 	}
 }
@@ -174,20 +132,8 @@ func TestAListGivesEachStationAnAccount(t *testing.T) {
 	config := initialise(t, relay, "centre = 'BEFZ'", append(v.Flags(), "--uplink-broker", v.AMQP)...)
 	list := filepath.Join(dir, "stations.csv")
 	labtest.Must(t, os.WriteFile(list, []byte("station,centre,via\nT9001,BEHZ,\nT9002,,\nT9003,,gate\n"), 0o644))
-	labtest.Run(
-		t,
-		"metctl",
-		"enrol",
-		"station",
-		"--list",
-		list,
-		"--config",
-		config,
-		"--out",
-		dir,
-		"--address",
-		"amqps://mq.example",
-	)
+	labtest.Run(t, "metctl", "enrol", "station", "--list", list, "--config", config, "--out", dir,
+		"--address", "amqps://mq.example")
 	for name, want := range map[string]string{"T9001": "centre = 'BEHZ'", "T9002": "@mq.example/" + v.Vhost()} {
 		if text, _ := os.ReadFile(filepath.Join(dir, name+".toml")); !strings.Contains(string(text), want) {
 			t.Errorf("the file of %s lacks %s", name, want)

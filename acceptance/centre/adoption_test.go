@@ -65,30 +65,16 @@ func TestAdoption(t *testing.T) {
 	oldPrograms()
 	f.goesOn("in the shadow run")
 
-	config := initialise(
-		t,
-		relay,
-		topic,
+	config := initialise(t, relay, topic,
 		slices.Concat(province.Flags(), []string{"--uplink-broker", national.AMQP, "--uplink-mode", "plain"})...)
 	labtest.Must(t, r.Stop())
-	fails(
-		t,
-		lab.UplinkQueue,
-		relay,
-		"run",
-		"--config",
-		config,
-		"--state",
-		t.TempDir(),
-		"--http-listen",
-		lab.Loopback(lab.FreePort()),
-	)
+	fails(t, lab.UplinkQueue, relay, "run", "--config", config, "--state", t.TempDir(),
+		"--http-listen", lab.Loopback(lab.FreePort()))
 	labtest.Must(t, lab.Done(province.API().DeleteShovel(province.Vhost(), "old")))
-	labtest.Eventually(
-		t,
-		"the Shovel to stop",
-		func() bool { _, consumers := waiting(t, province, lab.UplinkQueue); return consumers == 0 },
-	)
+	labtest.Eventually(t, "the Shovel to stop", func() bool {
+		_, consumers := waiting(t, province, lab.UplinkQueue)
+		return consumers == 0
+	})
 	r = serve(t, relay, config)
 	f.goesOn("in plain mode")
 
@@ -99,18 +85,8 @@ func TestAdoption(t *testing.T) {
 		f.goesOn("in the mode " + mode)
 	}
 	repeats := f.Tally().Repeated
-	labtest.Run(
-		t,
-		"metctl",
-		"subscribe",
-		"OLD",
-		"--exchange",
-		lab.Exchange,
-		"--form",
-		"cts2",
-		"--config",
-		nationalConfig,
-	)
+	labtest.Run(t, "metctl", "subscribe", "OLD", "--exchange", lab.Exchange, "--form", "cts2",
+		"--config", nationalConfig)
 	f.goesOn("by one way only")
 	switchTo("bundles")
 	oldPrograms()
@@ -120,9 +96,11 @@ func TestAdoption(t *testing.T) {
 	}
 
 	parked := func(lane string) bool { n, _ := waiting(t, province, "Q.OBS.PARKED."+lane); return n > 0 }
-	for labtest.Must(t, r.Stop()); slices.ContainsFunc([]string{"URGENT", "1", "2", "3"}, parked); labtest.Must(t, r.Stop()) {
+	labtest.Must(t, r.Stop())
+	for slices.ContainsFunc([]string{"URGENT", "1", "2", "3"}, parked) {
 		r = serve(t, relay, config)
 		f.goesOn("from the parking queues")
+		labtest.Must(t, r.Stop())
 	}
 	shovel()
 	f.goesOn("by the Shovel again")

@@ -17,11 +17,8 @@ import (
 func pair(t *testing.T, province, national lab.Access) (r, i *lab.Process, f *flow) {
 	t.Helper()
 	i = serve(t, ingest, initialise(t, ingest, "", national.Flags()...))
-	r = serve(
-		t,
-		relay,
-		initialise(t, relay, "centre = 'BEFZ'", append(province.Flags(), "--uplink-broker", national.AMQP)...),
-	)
+	r = serve(t, relay,
+		initialise(t, relay, "centre = 'BEFZ'", append(province.Flags(), "--uplink-broker", national.AMQP)...))
 	checker := sim.NewChecker(lab.MICAPSQueue)
 	checker.Watch(t.Context(), national.AMQP)
 	return r, i, startFlow(t, province.AMQP, checker)
@@ -43,11 +40,9 @@ func TestBrokerAlarmsLoseNothing(t *testing.T) {
 		labtest.Must(t, err)
 		says(t, r, alarm.name)
 		says(t, i, alarm.name)
-		labtest.Eventually(
-			t,
-			"reports to wait in the province",
-			func() bool { return above.Tally().Sent > above.Tally().Arrived+100 },
-		)
+		labtest.Eventually(t, "reports to wait in the province", func() bool {
+			return above.Tally().Sent > above.Tally().Arrived+100
+		})
 		_, err = pressed.Nodes[0].Ctl(alarm.verb, alarm.off)
 		labtest.Must(t, err)
 		below.goesOn("after the " + alarm.name)
@@ -63,10 +58,8 @@ func TestAnAlarmStandsWhileTheBrokerIsAway(t *testing.T) {
 	config := initialise(t, ingest, "", "--broker", link.Via(v.AMQP), "--management", v.Management)
 	serve(t, ingest, config, "--http-listen", address)
 	alarmed := func() bool {
-		return strings.Contains(
-			labtest.Run(t, "metctl", "status", "--server", "http://"+address),
-			"ALARM broker connection",
-		)
+		return strings.Contains(labtest.Run(t, "metctl", "status", "--server", "http://"+address),
+			"ALARM broker connection")
 	}
 	link.Cut()
 	labtest.Eventually(t, "the alarm", alarmed)
@@ -79,10 +72,7 @@ func TestNoReaderHoldsUpAnother(t *testing.T) {
 	province, national := labtest.Vhost(t), labtest.Vhost(t)
 	link := labtest.Link(t, lab.Shape{})
 	serve(t, ingest, initialise(t, ingest, "", national.Flags()...))
-	config := initialise(
-		t,
-		relay,
-		"centre = 'BEFZ'",
+	config := initialise(t, relay, "centre = 'BEFZ'",
 		slices.Concat(province.Flags(), []string{"--uplink-broker", link.Via(national.AMQP)})...)
 	labtest.Run(t, "metctl", "subscribe", "LOCAL", "--config", config)
 	serve(t, relay, config)
@@ -92,11 +82,10 @@ func TestNoReaderHoldsUpAnother(t *testing.T) {
 	send := func(first int, to lab.Access, queue string, holds int) {
 		source := func(i int) *envelope.Report { return network().Surface(first + i) }
 		labtest.Must(t, sim.Load{Source: source, Count: count, Checker: all}.Send(t.Context(), province.AMQP))
-		labtest.Eventually(
-			t,
-			"every report in "+queue,
-			func() bool { n, _ := waiting(t, to, queue); return n >= holds },
-		)
+		labtest.Eventually(t, "every report in "+queue, func() bool {
+			n, _ := waiting(t, to, queue)
+			return n >= holds
+		})
 	}
 	send(0, national, lab.MICAPSQueue, count) // Nobody reads the processor's queue.
 	link.Cut()

@@ -33,29 +33,15 @@ func TestTLSFromEndToEndThroughHAProxy(t *testing.T) {
 	check := []string{"check", "--config", nationalConfig}
 	wrongName := pki.Access(broker.Access, "127.0.0.1")
 	fails(t, "cannot validate certificate for 127.0.0.1", ingest, append(check, "--broker", wrongName.AMQP)...)
-	fails(
-		t,
-		"cannot validate certificate for 127.0.0.1",
-		ingest,
+	fails(t, "cannot validate certificate for 127.0.0.1", ingest,
 		append(check, "--management", wrongName.Management)...)
 	fails(t, "unknown authority", ingest, append(check, "--tls-ca", stranger.CA)...)
 	fails(t, "tls:", ingest, append(check, "--tls-cert", stranger.ClientCert, "--tls-key", stranger.ClientKey)...)
 	fails(t, "certificate required", ingest, slices.Concat([]string{"check"}, national.Flags(), trust)...)
 
 	listen := lab.Loopback(lab.FreePort())
-	serve(
-		t,
-		ingest,
-		nationalConfig,
-		"--http-listen",
-		listen,
-		"--http-cert",
-		pki.ServerCert,
-		"--http-key",
-		pki.ServerKey,
-		"--http-client-ca",
-		pki.CA,
-	)
+	serve(t, ingest, nationalConfig, "--http-listen", listen, "--http-cert", pki.ServerCert,
+		"--http-key", pki.ServerKey, "--http-client-ca", pki.CA)
 	status := []string{
 		"status",
 		"--json",
@@ -64,27 +50,17 @@ func TestTLSFromEndToEndThroughHAProxy(t *testing.T) {
 	}
 	fails(t, "unknown authority", "metctl", status...)
 	fails(t, "certificate required", "metctl", slices.Concat(status, trust)...)
-	fails(
-		t,
-		"cannot validate certificate for 127.0.0.1",
-		"metctl",
+	fails(t, "cannot validate certificate for 127.0.0.1", "metctl",
 		slices.Concat(status, trust, identity, []string{"--server", "https://" + listen})...)
-	if r := labtest.Try(
-		t,
-		"metctl",
-		slices.Concat(status, trust, identity)...); !strings.Contains(
-		r.Stdout,
-		"national",
-	) {
-		t.Errorf("status over HTTPS: %+v", r)
+	result := labtest.Try(t, "metctl", slices.Concat(status, trust, identity)...)
+	if !strings.Contains(result.Stdout, "national") {
+		t.Errorf("status over HTTPS: %+v", result)
 	}
 
 	config, _ := enrol(t, nationalConfig, "province", lab.Centre) // It carries the authority.
 	uplinkIdentity := []string{"--uplink-tls-cert", pki.ClientCert, "--uplink-tls-key", pki.ClientKey}
-	labtest.Run(
-		t,
-		relay,
-		slices.Concat([]string{"init", "--config", config}, province.Flags(), trust, identity, uplinkIdentity)...)
+	labtest.Run(t, relay, slices.Concat([]string{"init", "--config", config}, province.Flags(), trust, identity,
+		uplinkIdentity)...)
 	serve(t, relay, config)
 
 	checker := sim.NewChecker(lab.MICAPSQueue)
@@ -94,9 +70,7 @@ func TestTLSFromEndToEndThroughHAProxy(t *testing.T) {
 	file := filepath.Join(t.TempDir(), r.FileName)
 	labtest.Must(t, os.WriteFile(file, r.Body, 0o644))
 	station, _ := enrol(t, config, "station", r.Station)
-	labtest.Run(
-		t,
-		"station-client",
+	labtest.Run(t, "station-client",
 		slices.Concat([]string{"send", "--config", station, "--state", t.TempDir()}, identity, []string{file})...)
 	labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
 	if strings.Contains(proxy.Output(), "DOWN") {

@@ -96,10 +96,7 @@ func TestLinksLeadSomewhereAndTheReadmeListsEachPage(t *testing.T) {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
-		if page, ok := strings.CutPrefix(
-			path,
-			"../../docs/",
-		); ok &&
+		if page, ok := strings.CutPrefix(path, "../../docs/"); ok &&
 			!strings.Contains(all["../../README.md"], "(docs/"+page+")") {
 			t.Errorf("the README does not list %s", page)
 		}

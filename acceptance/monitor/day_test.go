@@ -118,18 +118,17 @@ func TestScriptedDay(t *testing.T) {
 	}
 	check := func(s *lab.Server) {
 		t.Helper()
-		for _, path := range []string{"counts?by=station", "counts?by=centre", "counts?by=code", "counts?by=hour", "rates?by=station", "rates?by=month"} {
+		for _, path := range []string{
+			"counts?by=station", "counts?by=centre", "counts?by=code", "counts?by=hour", "rates?by=station",
+			"rates?by=month",
+		} {
 			if got := get[api.Table](t, s, path+"&period="+date).Total.Counts; got != want {
 				t.Errorf("%s: got %+v\nwant %+v", path, got, want)
 			}
 		}
 		causes := map[api.Cause]int{"no-file": 2, "silent": 5, "uplink": 1, "quarantined": 1, "backlog": 2}
-		if got := get[api.Missing](
-			t,
-			s,
-			"missing?period="+date,
-		); !maps.Equal(got.Causes, causes) || len(got.Reports) != 11 ||
-			got.StationCount != 6 {
+		got := get[api.Missing](t, s, "missing?period="+date)
+		if !maps.Equal(got.Causes, causes) || len(got.Reports) != 11 || got.StationCount != 6 {
 			t.Errorf("missing: got %+v, want %v", got, causes)
 		}
 		grid := map[string]string{}
@@ -137,13 +136,15 @@ func TestScriptedDay(t *testing.T) {
 			grid[row.Key] = row.States
 		}
 		for station, states := range map[string]string{
-			"58004": "ooooooollmoooooooooooooo", "58005": strings.Repeat("o", 24), "58006": "oooooooooo...moooooooooo", "58008": strings.Repeat("n", 24),
+			"58004": "ooooooollmoooooooooooooo", "58005": strings.Repeat("o", 24), "58006": "oooooooooo...moooooooooo",
+			"58008": strings.Repeat("n", 24),
 		} {
 			if grid[station] != states {
 				t.Errorf("%s: got %s, want %s", station, grid[station], states)
 			}
 		}
-		// Of 180 deliveries, 24 bear the slow clock and one took 20 minutes. Of 178 confirms, two took 20 minutes in all.
+		// Of 180 deliveries, 24 bear the slow clock and one took 20 minutes.
+		// Of 178 confirms, two took 20 minutes in all.
 		hops := get[monitor.Traffic](t, s, "traffic?period="+date).Hops
 		if h := hops[0]; h.Measured != 156 || h.WrongClock != 24 || h.Within1s != 99.35 {
 			t.Errorf("got %+v", h)
@@ -159,14 +160,9 @@ func TestScriptedDay(t *testing.T) {
 	totals := journal.Journal{Endpoint: endpoint(t, l.Province), Stream: "S.OBS.TOTALS"}
 	ctx, cancel := context.WithTimeout(t.Context(), labtest.Patience)
 	defer cancel()
-	labtest.Must(
-		t,
-		totals.Each(
-			ctx,
-			journal.Oldest(),
-			func(e *journal.Entry) (bool, error) { return e.Kind == journal.Marker, nil },
-		),
-	)
+	labtest.Must(t, totals.Each(ctx, journal.Oldest(), func(e *journal.Entry) (bool, error) {
+		return e.Kind == journal.Marker, nil
+	}))
 
 	s.Kill()
 	s = start(t, l.Province) // With an empty ledger.
@@ -183,17 +179,10 @@ func TestScriptedDay(t *testing.T) {
 
 func commands(t *testing.T, s *lab.Server, date string) {
 	contains(t, metctl(t, s, "status"), "OBS, active", "8 expected, 1 not measurable")
-	contains(
-		t,
-		metctl(t, s, "missing", "--from", date, "--to", date),
-		"58002 "+hourly+" "+date+"T05:00:00Z BEFZ no-file",
-		"11 reports of 6 stations",
-	)
-	contains(
-		t,
-		metctl(t, s, "missing", "--from", date+" 13:00", "--to", date+" 14:00", "--zone", "beijing"),
-		"2 reports of 1 stations",
-	)
+	contains(t, metctl(t, s, "missing", "--from", date, "--to", date),
+		"58002 "+hourly+" "+date+"T05:00:00Z BEFZ no-file", "11 reports of 6 stations")
+	contains(t, metctl(t, s, "missing", "--from", date+" 13:00", "--to", date+" 14:00", "--zone", "beijing"),
+		"2 reports of 1 stations")
 	contains(t, metctl(t, s, "rates", date), "58004 24 23 21 2 1 0 0 95.83% 87.50% 24")
 	contains(t, metctl(t, s, "trace", "58001", date, "04:00"), "BBB CCA", "uplinked "+date+"T04:01:01.500Z")
 	contains(t, metctl(t, s, "trace", "58006@"+date+"T13"), "quarantined", "wrong digest")
@@ -204,16 +193,7 @@ func commands(t *testing.T, s *lab.Server, date string) {
 	if body, _ := os.ReadFile(file); string(body) != "body of "+name {
 		t.Errorf("saved %q", body)
 	}
-	if r := labtest.Try(
-		t,
-		"metctl",
-		"trace",
-		"--server",
-		s.HTTP,
-		"58002",
-		date,
-		"05:00",
-	); r.Status != 1 ||
+	if r := labtest.Try(t, "metctl", "trace", "--server", s.HTTP, "58002", date, "05:00"); r.Status != 1 ||
 		!strings.Contains(r.Stderr, "no such report") {
 		t.Errorf("a trace of a missing report: %+v", r)
 	}
@@ -225,10 +205,7 @@ func commands(t *testing.T, s *lab.Server, date string) {
 	book, err := excelize.OpenFile(file + ".xlsx")
 	labtest.Must(t, err)
 	rows, _ := book.GetRows("Sheet1")
-	if formula, _ := book.GetCellFormula(
-		"Sheet1",
-		"B2",
-	); formula != "" ||
+	if formula, _ := book.GetCellFormula("Sheet1", "B2"); formula != "" ||
 		strings.Join(rows[1][:4], " ") != "58004 =1+1 BEFZ 24" {
 		t.Errorf("got the rows %q and the formula %q", rows, formula)
 	}

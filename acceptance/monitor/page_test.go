@@ -20,17 +20,9 @@ type browser struct {
 }
 
 func newBrowser(t *testing.T) browser {
-	options := append(
-		chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.Flag("lang", "en"),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag(
-			"no-sandbox",
-			os.Geteuid() == 0,
-		),
-		chromedp.WindowSize(1440, 900),
-		chromedp.WSURLReadTimeout(labtest.Patience),
-	)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.Flag("lang", "en"),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.WindowSize(1440, 900), chromedp.WSURLReadTimeout(labtest.Patience))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); stop() })
@@ -74,11 +66,9 @@ func TestPage(t *testing.T) {
 	marked.FileName, broken.FileName, broken.Body = markup, markup, []byte("changed")
 	publish(t, l.Province, marked, broken)
 	b.shows("Station → province", "2 quarantined")
-	labtest.Eventually(
-		t,
-		"the chart",
-		func() bool { return b.eval(`!!document.querySelector(".chart canvas")`) == "true" },
-	)
+	labtest.Eventually(t, "the chart", func() bool {
+		return b.eval(`!!document.querySelector(".chart canvas")`) == "true"
+	})
 	labtest.Must(t, chromedp.Do(b.ctx, chromedp.SendKeys("header input", marked.UUID+"\r")))
 	b.shows(markup, "Delivered here")
 	if _, body := fetch(b.eval(`document.querySelector("main a.button").href`)); body != string(marked.Body) {
@@ -91,7 +81,8 @@ func TestPage(t *testing.T) {
 	}
 
 	for route, text := range map[string]string{
-		"/missing?from=" + date: "Agent has a backlog", "/map": "8 stations", "/agents": "v1.0.0", "/queues": "Q.OBS.TO.BABJ To go up",
+		"/missing?from=" + date: "Agent has a backlog", "/map": "8 stations", "/agents": "v1.0.0",
+		"/queues":                  "Q.OBS.TO.BABJ To go up",
 		"/subscriptions":           "Published in the last hour",
 		"/rates?month=" + date[:7]: "arrival 94.17% · on time 93.12%",
 	} {
@@ -105,9 +96,9 @@ func TestPage(t *testing.T) {
 	b.click("#language")
 	b.click("#zone")
 	b.shows(date[5:] + " 15:00 " + hourly + " 逾限")
-	if others := b.eval(
-		`performance.getEntriesByType("resource").map((r) => new URL(r.name)).filter((u) => u.host !== location.host)`,
-	); others != "" {
+	others := b.eval(`performance.getEntriesByType("resource").map((r) => new URL(r.name)).filter((u) => u.host !== ` +
+		`location.host)`)
+	if others != "" {
 		t.Errorf("the page loaded %s", others)
 	}
 	_, err := labtest.Channel(t, l.Province.AMQP).QueueDelete("S.OBS.JOURNAL", false, false, false)

@@ -23,11 +23,8 @@ func TestReplay(t *testing.T) {
 	t.Parallel()
 	slot := time.Now().UTC().Truncate(time.Hour).Add(-time.Hour)
 	at := slot.Format(time.RFC3339)
-	l := newLab(
-		t,
-		"station,centre,lat,lon\n58001,BEFZ,26,119\n58002,BEFZ,24,118\n58003,BEFZ,25,117\n58457,BEHZ,30,120\n",
-		"",
-	)
+	l := newLab(t, "station,centre,lat,lon\n58001,BEFZ,26,119\n58002,BEFZ,24,118\n58003,BEFZ,25,117\n"+
+		"58457,BEHZ,30,120\n", "")
 	// The province has 58002's report, which never went up. Nobody has 58003's.
 	lost, live := report("58002", slot, slot), report("58001", slot, time.Now())
 	var past script
@@ -53,11 +50,9 @@ func TestReplay(t *testing.T) {
 	publish(t, l.Province, live)
 	next(micaps, live)
 	next(cimiss, live)
-	labtest.Eventually(
-		t,
-		"the report in the national counts",
-		func() bool { return get[api.Missing](t, national, "missing?period="+at).Count == 3 },
-	)
+	labtest.Eventually(t, "the report in the national counts", func() bool {
+		return get[api.Missing](t, national, "missing?period="+at).Count == 3
+	})
 
 	causes := get[api.Missing](t, national, "missing?period="+at).Causes
 	if causes[api.CauseUnknown] != 3 {
@@ -65,12 +60,8 @@ func TestReplay(t *testing.T) {
 	}
 	request := filepath.Join(t.TempDir(), "request.csv")
 	metctl(t, national, "missing", "--from", at, "--to", at, "--out", request)
-	if r := replay(
-		province,
-		"--upstream",
-		request,
-	); r.Sent != 1 || len(r.NotHeld) != 1 || r.NotHeld[0].Station != "58003" ||
-		r.OtherCentres != 1 {
+	r := replay(province, "--upstream", request)
+	if r.Sent != 1 || len(r.NotHeld) != 1 || r.NotHeld[0].Station != "58003" || r.OtherCentres != 1 {
 		t.Errorf("got %+v", r)
 	}
 	if r := next(micaps, lost); r.Lane != envelope.LaneBacklog || r.Resend != "" {
@@ -107,20 +98,13 @@ func TestReplay(t *testing.T) {
 		"start is before its end":  {"--from", "1h", "--to", "2h", "--queue", "MICAPS"},
 		"cts2":                     {"--from", "1h", "--form", "xml", "--queue", "MICAPS"},
 	} {
-		if r := labtest.Try(
-			t,
-			"metctl",
-			append([]string{"replay", "--server", national.HTTP}, args...)...); r.Status != 1 ||
-			!strings.Contains(r.Stderr, want) {
+		r := labtest.Try(t, "metctl", append([]string{"replay", "--server", national.HTTP}, args...)...)
+		if r.Status != 1 || !strings.Contains(r.Stderr, want) {
 			t.Errorf("%v: got %+v, want %q", args, r, want)
 		}
 	}
-	if err := os.WriteFile(
-		request,
-		[]byte(metctl(t, national, "missing", "--from", at, "--to", at)),
-		0o600,
-	); err != nil ||
-		len(replay(province, "--upstream", request).NotHeld) != 1 {
+	err := os.WriteFile(request, []byte(metctl(t, national, "missing", "--from", at, "--to", at)), 0o600)
+	if err != nil || len(replay(province, "--upstream", request).NotHeld) != 1 {
 		t.Errorf("the printed table was not read as a request: %v", err)
 	}
 }
@@ -148,11 +132,9 @@ func TestLiveReportsPassAReplay(t *testing.T) {
 	first := labtest.Receive(t, "the replay", deliveries)
 	live := report("58847", slot, time.Now())
 	publish(t, l.National, live)
-	labtest.Eventually(
-		t,
-		"its dispatch",
-		func() bool { return len(get[api.Trace](t, s, "trace?id="+live.UUID).Reports) == 1 },
-	)
+	labtest.Eventually(t, "its dispatch", func() bool {
+		return len(get[api.Trace](t, s, "trace?id="+live.UUID).Reports) == 1
+	})
 	labtest.Must(t, first.Ack(false))
 	for ahead := 1; ahead <= count; ahead++ {
 		d := labtest.Receive(t, "every report", deliveries)

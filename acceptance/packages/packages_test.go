@@ -80,20 +80,17 @@ func TestDebFiles(t *testing.T) {
 	config := func(program string) string { return "--config=/etc/metrelay/" + program + ".toml" }
 	listen := func() string { return "--http-listen=" + lab.Loopback(lab.FreePort()) }
 	run(t, "national-ingest", append([]string{"init", config("national-ingest"), listen()}, national.Flags()...)...)
-	run(
-		t,
-		"provincial-relay",
-		append(
-			[]string{
-				"init",
-				config("provincial-relay"),
-				listen(),
-				"--centre",
-				lab.Centre,
-				"--uplink-broker",
-				national.AMQP,
-			},
-			province.Flags()...)...)
+	run(t, "provincial-relay", append(
+		[]string{
+			"init",
+			config("provincial-relay"),
+			listen(),
+			"--centre",
+			lab.Centre,
+			"--uplink-broker",
+			national.AMQP,
+		},
+		province.Flags()...)...)
 	station := sim.NewStation(1, 0).ID
 	run(t, "metctl", "enrol", "station", station, config("provincial-relay"), "--out", enrolled, "--watch", watched)
 	t.Cleanup(func() { labtest.Must(t, lab.Done(province.API().DeleteUser(station))) })
@@ -111,8 +108,9 @@ func TestDebFiles(t *testing.T) {
 	labtest.Must(t, agent.Stop())
 	file := observe(t, watched, checker, 1)
 	away := "--broker=amqp://" + station + ":x@" + lab.Loopback(lab.FreePort())
-	if out, err := exec.Command("setpriv", "--reuid", "metrelay", "station-client", "send", config("station-client"), away, file).
-		CombinedOutput(); err == nil {
+	out, err := exec.Command("setpriv", "--reuid", "metrelay", "station-client", "send", config("station-client"), away,
+		file).CombinedOutput()
+	if err == nil {
 		t.Fatalf("sent with no broker: %s", out)
 	}
 	labtest.Must(t, os.Remove(file))
@@ -121,19 +119,8 @@ func TestDebFiles(t *testing.T) {
 	labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
 
 	run(t, "dpkg", append([]string{"--purge"}, programs...)...)
-	run(
-		t,
-		"test",
-		"-s",
-		"/etc/metrelay/station-client.toml",
-		"-a",
-		"-d",
-		"/var/lib/metrelay/station-client",
-		"-a",
-		"!",
-		"-e",
-		"/usr/bin/metctl",
-	)
+	run(t, "test", "-s", "/etc/metrelay/station-client.toml", "-a", "-d", "/var/lib/metrelay/station-client", "-a", "!",
+		"-e", "/usr/bin/metctl")
 }
 
 func TestGoInstall(t *testing.T) {
@@ -143,7 +130,8 @@ func TestGoInstall(t *testing.T) {
 	run(t, "git", "clone", "--quiet", "--bare", "--single-branch", source, clone)
 	for name, value := range map[string]string{
 		"GOBIN": bin, "GOPRIVATE": module, "GIT_ALLOW_PROTOCOL": "file",
-		"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "url.file://" + clone + ".insteadOf", "GIT_CONFIG_VALUE_0": "https://" + module,
+		"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "url.file://" + clone + ".insteadOf",
+		"GIT_CONFIG_VALUE_0": "https://" + module,
 	} {
 		t.Setenv(name, value)
 	}
@@ -153,31 +141,15 @@ func TestGoInstall(t *testing.T) {
 	}
 	run(t, "go", args...)
 
-	l, err := lab.New(
-		t.TempDir(),
-		func(name string) string { return filepath.Join(bin, name) },
-		labtest.Vhost(t),
-		labtest.Vhost(t),
-		lab.Options{},
-	)
+	l, err := lab.New(t.TempDir(), func(name string) string {
+		return filepath.Join(bin, name)
+	}, labtest.Vhost(t), labtest.Vhost(t), lab.Options{})
 	labtest.Must(t, err)
 	t.Cleanup(l.Close)
 	labtest.Must(t, l.Start())
 	checker := sim.NewChecker(lab.CIMISSQueue, lab.MICAPSQueue)
 	checker.Watch(t.Context(), l.National.AMQP)
-	run(
-		t,
-		filepath.Join(bin, "station-client"),
-		"send",
-		"--broker",
-		l.Province.AMQP,
-		"--sender",
-		"58847",
-		"--centre",
-		lab.Centre,
-		"--state",
-		t.TempDir(),
-		observe(t, t.TempDir(), checker, 0),
-	)
+	run(t, filepath.Join(bin, "station-client"), "send", "--broker", l.Province.AMQP, "--sender", "58847",
+		"--centre", lab.Centre, "--state", t.TempDir(), observe(t, t.TempDir(), checker, 0))
 	labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
 }

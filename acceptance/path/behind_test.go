@@ -13,18 +13,20 @@ import (
 	"github.com/metrelay/metrelay/internal/lab/sim"
 )
 
-// whileMICAPSIsBehind sends reports that CIMISS must get at once, restarts the ingest, mends MICAPS's queue, and expects it to get each once.
+// whileMICAPSIsBehind sends reports that CIMISS must get at once, restarts the ingest, mends MICAPS's queue, and
+// expects it to get each once.
 func whileMICAPSIsBehind(t *testing.T, l *lab.Lab, trouble string, mend func()) {
 	t.Helper()
 	micaps, cimiss := sim.NewChecker(lab.MICAPSQueue), sim.NewChecker(lab.CIMISSQueue)
 	cimiss.Watch(t.Context(), l.National.AMQP)
 	load := func(seed uint64, count int) {
 		source := network(seed).Surface
-		labtest.Must(t, sim.Load{Count: count, Checker: cimiss, Source: func(i int) *envelope.Report {
+		reports := sim.Load{Count: count, Checker: cimiss, Source: func(i int) *envelope.Report {
 			r := source(i)
 			micaps.Expect(r.FileName, r.Body, "", time.Now())
 			return r
-		}}.Send(t.Context(), l.Province.AMQP))
+		}}
+		labtest.Must(t, reports.Send(t.Context(), l.Province.AMQP))
 		allArrive(t, cimiss)
 	}
 	load(11, 1000)

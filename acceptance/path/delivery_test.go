@@ -87,7 +87,9 @@ func readAsCIMISS(t *testing.T, from lab.Access, queue string, want *envelope.Re
 	if !bytes.Equal(body, want.Body) || !bytes.HasPrefix(prefix, []byte("Ver=3,")) {
 		t.Errorf("the body is %q", d.Body)
 	}
-	for name, value := range map[string]string{"FileName": want.FileName, "CCCC": want.Centre, "SendTime": want.SendTime} {
+	for name, value := range map[string]string{
+		"FileName": want.FileName, "CCCC": want.Centre, "SendTime": want.SendTime,
+	} {
 		inPrefix := regexp.MustCompile(`,` + name + `=([^,]*)`).FindSubmatch(prefix)
 		if d.Headers[name] != value || inPrefix == nil || strings.ReplaceAll(string(inPrefix[1]), "%2C", ",") != value {
 			t.Errorf("%s is %q in the headers and %q in the prefix; want %q", name, d.Headers[name], inPrefix, value)
@@ -158,37 +160,22 @@ func TestQualityControlIsASecondTopic(t *testing.T) {
 			t.Parallel()
 			l := labtest.Lab(t, lab.Options{Topic: "[[topic]]\nname = 'OBS_PQC'"})
 			config := filepath.Join(t.TempDir(), "relay.toml")
-			labtest.Must(
-				t,
-				os.WriteFile(
-					config,
-					fmt.Appendf(nil, "[[topic]]\nname = 'OBS'\nuplink = %t\n[[topic]]\nname = 'OBS_PQC'", rawGoesUp),
-					0o600,
-				),
-			)
+			labtest.Must(t,
+				os.WriteFile(config,
+					fmt.Appendf(nil, "[[topic]]\nname = 'OBS'\nuplink = %t\n[[topic]]\nname = 'OBS_PQC'",
+						rawGoesUp), 0o600))
 			restart(t, l.Province.Servers[0], "--config", config)
 			raw := network(6).Surface(0)
 			send(t, l.Province.Access, raw)
 
 			checked := next(t, consume(t, l.Province.Access, lab.ProcessorQueue))
-			checked.FileName, checked.Body = strings.Replace(
-				checked.FileName,
-				".BIN",
-				"_PQC.BIN",
-				1,
-			), append(
-				checked.Body,
-				"flags"...)
+			checked.FileName, checked.Body = strings.Replace(checked.FileName, ".BIN", "_PQC.BIN",
+				1), append(checked.Body, "flags"...)
 			labtest.Must(t, checked.Seal(time.Now()))
 			publish(t, l.Province.Access, "X.OBS_PQC", checked.Key, checked.Publishing(envelope.Raw))
 
-			if got := next(
-				t,
-				consume(t, l.National.Access, "Q.OBS_PQC.TO.CIMISS"),
-			); !bytes.Equal(
-				got.Body,
-				checked.Body,
-			) {
+			got := next(t, consume(t, l.National.Access, "Q.OBS_PQC.TO.CIMISS"))
+			if !bytes.Equal(got.Body, checked.Body) {
 				t.Errorf("the checked report came as %q", got.Body)
 			}
 			if !rawGoesUp {

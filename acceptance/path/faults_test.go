@@ -118,10 +118,8 @@ func TestAStandbyTakesOverFromAFrozenServerAndKnowsItsReports(t *testing.T) {
 	send(t, l.Province.Access, source(0))
 	expect(0)
 	labtest.Eventually(t, "the journal to hold it", func() bool {
-		return strings.Contains(
-			metctl(t, l.National.Access, "tail", "--since", "1h", "--count", "1"),
-			source(0).FileName,
-		)
+		return strings.Contains(metctl(t, l.National.Access, "tail", "--since", "1h", "--count", "1"),
+			source(0).FileName)
 	})
 
 	relay.Freeze()
@@ -132,11 +130,9 @@ func TestAStandbyTakesOverFromAFrozenServerAndKnowsItsReports(t *testing.T) {
 	relay.Thaw()
 	ingest.Thaw()
 	for _, thawed := range []*lab.Server{relay, ingest} {
-		labtest.Eventually(
-			t,
-			"the thawed server to stand by",
-			func() bool { return strings.Count(thawed.Output(), "standing by") > 1 },
-		)
+		labtest.Eventually(t, "the thawed server to stand by", func() bool {
+			return strings.Count(thawed.Output(), "standing by") > 1
+		})
 	}
 	send(t, l.Province.Access, source(1), source(2))
 	expect(2)
@@ -156,13 +152,8 @@ func TestAfterAnOutageOfTheIngestFreshGoesBeforeOld(t *testing.T) {
 			c.Expect(reports[i].FileName, reports[i].Body, "", time.Now())
 		}
 		for part := range slices.Chunk(reports, 200) {
-			publish(
-				t,
-				l.National.Access,
-				"X.OBS.BUNDLES",
-				bundle.Key(lab.Centre),
-				bundle.Publishing(bundle.Pack(lab.Centre, part, bundle.ForLink)),
-			)
+			publish(t, l.National.Access, "X.OBS.BUNDLES", bundle.Key(lab.Centre),
+				bundle.Publishing(bundle.Pack(lab.Centre, part, bundle.ForLink)))
 		}
 	}
 	bundles(0, old, envelope.LaneLive)
@@ -240,7 +231,9 @@ func TestAServerStopsRatherThanShareItsQueue(t *testing.T) {
 	labtest.Must(t, relay.Start())
 	consume(t, l.National.Access, lab.IngestQueue)
 
-	for server, remedy := range map[*lab.Server]string{relay: "set uplink under [topic.names]", ingest: "set intake under [topic.names]"} {
+	for server, remedy := range map[*lab.Server]string{
+		relay: "set uplink under [topic.names]", ingest: "set intake under [topic.names]",
+	} {
 		says(t, server.Process, remedy)
 		if err := server.Wait(labtest.Patience); err == nil || server.Running() {
 			t.Errorf("%s did not fail: %v", server.Name, err)

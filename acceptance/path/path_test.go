@@ -52,16 +52,11 @@ func publish(t *testing.T, to lab.Access, exchange, key string, msg amqp.Publish
 
 func send(t *testing.T, to lab.Access, reports ...*envelope.Report) {
 	t.Helper()
-	labtest.Must(
-		t,
-		sim.Load{
-			Count:  len(reports),
-			Source: func(i int) *envelope.Report { return reports[i] },
-		}.Send(
-			t.Context(),
-			to.AMQP,
-		),
-	)
+	load := sim.Load{
+		Count:  len(reports),
+		Source: func(i int) *envelope.Report { return reports[i] },
+	}
+	labtest.Must(t, load.Send(t.Context(), to.AMQP))
 }
 
 func consume(t *testing.T, from lab.Access, queue string) <-chan amqp.Delivery {

@@ -102,10 +102,8 @@ func TestWhatIsMalformedIsKeptWholeAndHoldsUpNothing(t *testing.T) {
 			t.Errorf("no reason says %q", c.reason)
 			continue
 		}
-		if body, err := os.ReadFile(
-			filepath.Join(dir, items[i].ID+".body"),
-		); err != nil || string(body) != string(c.msg.Body) ||
-			items[i].Key != c.key {
+		body, err := os.ReadFile(filepath.Join(dir, items[i].ID+".body"))
+		if err != nil || string(body) != string(c.msg.Body) || items[i].Key != c.key {
 			t.Errorf("%s: exported under the key %s with %d bytes, %v", c.reason, items[i].Key, len(body), err)
 		}
 	}
@@ -176,7 +174,9 @@ func TestInAProvinceOneRetryServesBothTheUplinkAndDispatch(t *testing.T) {
 	metctl(t, l.Province.Access, "subscribe", "LOCAL")
 	restart(t, relay, "--catalog", catalog)
 	send(t, l.Province.Access, r)
-	labtest.Eventually(t, "both to reject it", func() bool { return strings.Count(relay.Output(), "quarantined:") == 2 })
+	labtest.Eventually(t, "both to reject it", func() bool {
+		return strings.Count(relay.Output(), "quarantined:") == 2
+	})
 	item := quarantined(t, l.Province.Access, 1)[0]
 
 	restart(t, relay, "--catalog", "")
@@ -195,7 +195,9 @@ func TestAReportThatExpiresWhileItsReadersAreAwayIsKept(t *testing.T) {
 	msg.Expiration = "1"
 	publish(t, l.Province.Access, lab.Exchange, r.Key, msg)
 	ch := labtest.Channel(t, l.Province.AMQP)
-	labtest.Eventually(t, "all three queues to give it up", func() bool { return waiting(t, ch, "Q.OBS.QUARANTINE") == 3 })
+	labtest.Eventually(t, "all three queues to give it up", func() bool {
+		return waiting(t, ch, "Q.OBS.QUARANTINE") == 3
+	})
 	if item := quarantined(t, l.Province.Access, 1)[0]; !strings.Contains(item.Reason, "expiration") {
 		t.Errorf("the reason is %q", item.Reason)
 	}

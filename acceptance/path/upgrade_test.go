@@ -25,11 +25,12 @@ func TestAnUpgradeFromTheReleaseLosesNothing(t *testing.T) {
 	cimiss, everyone := sim.NewChecker(lab.CIMISSQueue), sim.NewChecker(lab.MICAPSQueue, late)
 	cimiss.Watch(t.Context(), l.National.AMQP)
 	load := func(seed uint64) {
-		labtest.Must(t, sim.Load{Count: 1500, Checker: cimiss, Source: func(i int) *envelope.Report {
+		reports := sim.Load{Count: 1500, Checker: cimiss, Source: func(i int) *envelope.Report {
 			r := network(seed).Surface(i)
 			everyone.Expect(r.FileName, r.Body, "", time.Now())
 			return r
-		}}.Send(t.Context(), l.Province.AMQP))
+		}}
+		labtest.Must(t, reports.Send(t.Context(), l.Province.AMQP))
 	}
 
 	// MICAPS falls behind, LATE gets stuck in its start from the past, and bundles are parked.
@@ -41,7 +42,8 @@ func TestAnUpgradeFromTheReleaseLosesNothing(t *testing.T) {
 		load(seed)
 		allArrive(t, cimiss)
 	}
-	labtest.Must(t, released.Run("metctl", append([]string{"subscribe", "--from", "1h", "LATE"}, l.National.Flags()...)...))
+	labtest.Must(t,
+		released.Run("metctl", append([]string{"subscribe", "--from", "1h", "LATE"}, l.National.Flags()...)...))
 	says(t, ingest.Process, "MICAPS is behind")
 	says(t, ingest.Process, "LATE is behind")
 	l.Link.Cut()
@@ -69,7 +71,8 @@ func TestAnUpgradeFromTheReleaseLosesNothing(t *testing.T) {
 
 	restart(t, ingest)
 	load(35)
-	if repeats := allArrive(t, everyone); repeats != 0 || strings.Count(ingest.Output(), "was owed from the journal") != 2 {
+	repeats := allArrive(t, everyone)
+	if repeats != 0 || strings.Count(ingest.Output(), "was owed from the journal") != 2 {
 		t.Errorf("%d repeats; the servers said:\n%s\n%s", repeats, ingest.Tail(), relay.Tail())
 	}
 }

@@ -17,33 +17,13 @@ func TestAfterAPauseFreshGoesBeforeOldAndHourlyBeforeBulk(t *testing.T) {
 	metctl(t, l.Province.Access, "uplink", "pause")
 	says(t, l.Province.Servers[0].Process, "the uplink is paused")
 
-	radar, hourly, warning := network(
-		15,
-	).Radar(2_000_000)(
-		0,
-	), network(
-		15,
-	).Surface(0),
-		sim.Source(network(15).Surface).
-			In(envelope.LaneUrgent)(
-			1,
-		)
+	radar, hourly, warning := network(15).Radar(2_000_000)(0), network(15).Surface(0),
+		sim.Source(network(15).Surface).In(envelope.LaneUrgent)(1)
 	send(t, l.Province.Access, radar, hourly, warning)
 	ch := labtest.Channel(t, l.Province.AMQP)
 	labtest.Eventually(t, "each to be parked", func() bool {
-		return waiting(
-			t,
-			ch,
-			"Q.OBS.PARKED.URGENT",
-		)+waiting(
-			t,
-			ch,
-			"Q.OBS.PARKED.1",
-		)+waiting(
-			t,
-			ch,
-			"Q.OBS.PARKED.3",
-		) == 3
+		return waiting(t, ch, "Q.OBS.PARKED.URGENT")+waiting(t, ch, "Q.OBS.PARKED.1")+waiting(t, ch,
+			"Q.OBS.PARKED.3") == 3
 	})
 	deliveries := consume(t, l.National.Access, lab.MICAPSQueue)
 	metctl(t, l.Province.Access, "uplink", "resume")
@@ -55,13 +35,8 @@ func TestAfterAPauseFreshGoesBeforeOldAndHourlyBeforeBulk(t *testing.T) {
 	order := []string{next(t, deliveries).UUID, next(t, deliveries).UUID}
 	if !slices.Equal(lanes, []string{envelope.LaneBacklog, envelope.LaneUrgent}) ||
 		!slices.Equal(order, []string{fresh.UUID, radar.UUID}) {
-		t.Errorf(
-			"first came the lanes %v, then %v; want %s before the radar's %s",
-			lanes,
-			order,
-			fresh.UUID,
-			radar.UUID,
-		)
+		t.Errorf("first came the lanes %v, then %v; want %s before the radar's %s",
+			lanes, order, fresh.UUID, radar.UUID)
 	}
 }
 

@@ -24,7 +24,8 @@ func TestFilesReachBothNationalQueuesAsInspected(t *testing.T) {
 	}
 	tiers, dir := labtest.Lab(t, lab.Options{}), t.TempDir()
 	paths, _ := filepath.Glob(corpus + "/files/*/*")
-	for i, name := range append(strings.Fields(string(list)), "Z_SURF_I_58847_20260301060000_O_AWS_FTM-CCA.BIN", "a,b;c=%2C.bin") {
+	names := append(strings.Fields(string(list)), "Z_SURF_I_58847_20260301060000_O_AWS_FTM-CCA.BIN", "a,b;c=%2C.bin")
+	for i, name := range names {
 		paths = append(paths, filepath.Join(dir, name))
 		labtest.Must(t, os.WriteFile(filepath.Join(dir, name), hourly(i).body, 0o600))
 	}
@@ -32,13 +33,9 @@ func TestFilesReachBothNationalQueuesAsInspected(t *testing.T) {
 		File string
 		envelope.Header
 	}
-	labtest.Must(
-		t,
-		json.Unmarshal(
-			[]byte(labtest.Run(t, "station-client", append([]string{"inspect", "--json"}, paths...)...)),
-			&inspected,
-		),
-	)
+	labtest.Must(t,
+		json.Unmarshal([]byte(labtest.Run(t, "station-client", append([]string{"inspect", "--json"}, paths...)...)),
+			&inspected))
 	labtest.Run(t, "station-client", append([]string{
 		"send", "--broker", tiers.Province.AMQP, "--sender", "GATEWAY", "--centre", lab.Centre, "--state", t.TempDir(),
 	}, paths...)...)

@@ -31,11 +31,8 @@ func TestOutboxRowsBecomeReports(t *testing.T) {
 		return text
 	}
 	insert := func(name, body string) string {
-		return fmt.Sprintf(
-			`INSERT INTO metrelay_outbox (code, name, body) VALUES ('A.0001.0099.R001', '%s', %s);`,
-			name,
-			body,
-		)
+		return fmt.Sprintf(`INSERT INTO metrelay_outbox (code, name, body) VALUES ('A.0001.0099.R001', '%s', %s);`,
+			name, body)
 	}
 
 	process := r.run("--database", postgres.URL)
@@ -43,7 +40,8 @@ func TestOutboxRowsBecomeReports(t *testing.T) {
 	sql := labtest.Run(t, "station-client", "sql")
 	exec(sql + sql + `
 CREATE TABLE hourly (station int, observed timestamp, place text);
-CREATE TRIGGER report AFTER INSERT ON hourly FOR EACH ROW EXECUTE FUNCTION metrelay_report('A.0001.0099.R001', 'station', 'observed');
+CREATE TRIGGER report AFTER INSERT ON hourly FOR EACH ROW ` +
+		`EXECUTE FUNCTION metrelay_report('A.0001.0099.R001', 'station', 'observed');
 SET TimeZone = 'Asia/Shanghai';
 INSERT INTO hourly VALUES (58847, '2026-03-01 06:00', '福州');`)
 	if got := r.next(); got.Station != "58847" || got.OTime != "20260301060000" ||
@@ -62,11 +60,9 @@ INSERT INTO hourly VALUES (58847, '2026-03-01 06:00', '福州');`)
 	exec(insert("empty", "''") + insert("huge", "repeat('x', 16000000)::bytea") +
 		`INSERT INTO metrelay_outbox (code, body) VALUES ('A.1', 'x');` + insert("good", "'3'"))
 	r.arrive(file{"good", []byte("3")})
-	labtest.Eventually(
-		t,
-		"only the bad rows to be left",
-		func() bool { return value(`SELECT count(*)::text FROM metrelay_outbox`) == "3" },
-	)
+	labtest.Eventually(t, "only the bad rows to be left", func() bool {
+		return value(`SELECT count(*)::text FROM metrelay_outbox`) == "3"
+	})
 	reasons := value(`SELECT string_agg(refused, '|' ORDER BY id) FROM metrelay_outbox`)
 	for _, want := range []string{"it is empty", "limit of 15 MiB", "not a data code"} {
 		if !strings.Contains(reasons, want) {
@@ -74,12 +70,8 @@ INSERT INTO hourly VALUES (58847, '2026-03-01 06:00', '福州');`)
 		}
 	}
 
-	exec(
-		`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND usename = 'lab';` + insert(
-			"after",
-			"'4'",
-		),
-	)
+	exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND usename = 'lab';` +
+		insert("after", "'4'"))
 	r.arrive(file{"after", []byte("4")})
 	r.nothingElse()
 

@@ -31,8 +31,7 @@ func TestAFileIsSentOnceItMayBeRead(t *testing.T) {
 		Log:  filepath.Join(t.TempDir(), "log"),
 	}
 	if os.Geteuid() == 0 { // root would read it anyway
-		process.Path, process.Args = "setpriv", append(
-			[]string{"--bounding-set=-all", "--inh-caps=-all", process.Path},
+		process.Path, process.Args = "setpriv", append([]string{"--bounding-set=-all", "--inh-caps=-all", process.Path},
 			process.Args...)
 	}
 	f := hourly(0)
@@ -41,10 +40,9 @@ func TestAFileIsSentOnceItMayBeRead(t *testing.T) {
 	t.Cleanup(process.Kill)
 	r.awaitLog(process, "ready:")
 	r.awaitStatus("the file to be held", func(s agent.Status) bool { return s.Held == 1 })
-	r.awaitStatus(
-		"its reason",
-		func(s agent.Status) bool { return strings.Contains(s.HeldFiles[0].Reason, "permission denied") },
-	)
+	r.awaitStatus("its reason", func(s agent.Status) bool {
+		return strings.Contains(s.HeldFiles[0].Reason, "permission denied")
+	})
 	labtest.Must(t, os.Chmod(r.path(f), 0o600))
 	r.arrive(f)
 }
@@ -76,11 +74,8 @@ func (r *rig) behindTLS(from time.Time) string {
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
 	labtest.Must(r, err)
-	listener, err := tls.Listen(
-		"tcp",
-		"127.0.0.1:0",
-		&tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}},
-	)
+	listener, err := tls.Listen("tcp", "127.0.0.1:0",
+		&tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}})
 	labtest.Must(r, err)
 	r.Cleanup(func() { listener.Close() })
 	plain, _ := url.Parse(r.vhost.AMQP)

@@ -47,8 +47,7 @@ func TestAGatewaySendsUploadsOnlyWhenWhole(t *testing.T) {
 	r.run("--sender", "GATEWAY-1", "--settle", "100ms")
 	server := r.startFTP()
 	curl := func(name string, args ...string) *exec.Cmd {
-		return exec.Command(
-			"curl",
+		return exec.Command("curl",
 			append([]string{"-sS", "--noproxy", "*", "--ftp-create-dirs", server + name}, args...)...)
 	}
 	upload := func(f file, args ...string) {
@@ -67,11 +66,10 @@ func TestAGatewaySendsUploadsOnlyWhenWhole(t *testing.T) {
 		labtest.Must(t, err)
 		labtest.Must(t, client.Start())
 		go in.Write(f.body[:len(f.body)-10]) //nolint:errcheck // the client is killed meanwhile
-		labtest.Eventually(
-			t,
-			"a part of the upload",
-			func() bool { info, err := os.Stat(r.path(f)); return err == nil && info.Size() > 0 },
-		)
+		labtest.Eventually(t, "a part of the upload", func() bool {
+			info, err := os.Stat(r.path(f))
+			return err == nil && info.Size() > 0
+		})
 		labtest.Must(t, client.Process.Kill())
 		_ = client.Wait()
 		r.awaitStatus("the broken upload to be held", func(s agent.Status) bool { return s.Held == 1 })

@@ -122,11 +122,8 @@ func TestHeartbeatsTellTwoMachinesApart(t *testing.T) {
 	}
 }
 
-var slowBytes = flag.Int(
-	"slow-bytes",
-	8000,
-	"the size of the file for the link of 32 kbit/s; 4,000 bytes take a second",
-)
+var slowBytes = flag.Int("slow-bytes", 8000,
+	"the size of the file for the link of 32 kbit/s; 4,000 bytes take a second")
 
 func TestASlowLinkCarriesAFileInOneGo(t *testing.T) {
 	r := newRig(t)
@@ -140,10 +137,9 @@ func TestASlowLinkCarriesAFileInOneGo(t *testing.T) {
 	large := noise("large.bin", *slowBytes)
 	start := time.Now()
 	labtest.Must(t, os.Rename(r.write(file{"large.tmp", large.body})[0], r.path(large)))
-	lab.Poll(
-		labtest.Patience+time.Duration(*slowBytes/2000)*time.Second,
-		func() bool { return r.link.Sent() >= int64(*slowBytes) },
-	)
+	lab.Poll(labtest.Patience+time.Duration(*slowBytes/2000)*time.Second, func() bool {
+		return r.link.Sent() >= int64(*slowBytes)
+	})
 	r.arrive(append(backlog, large)...)
 	t.Logf("%d bytes in %s, with %d on the link\n%s", *slowBytes, time.Since(start), r.link.Sent(), process.Output())
 	if r.link.Sent() > int64(*slowBytes)*13/10+30_000 {

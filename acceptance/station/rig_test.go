@@ -53,8 +53,7 @@ func (r *rig) listen(queue, keys string) <-chan amqp.Delivery {
 }
 
 func (r *rig) args(verb string, more ...string) []string {
-	return append(
-		[]string{verb, "--broker", r.broker, "--sender", "58847", "--centre", "BEFZ", "--state", r.state},
+	return append([]string{verb, "--broker", r.broker, "--sender", "58847", "--centre", "BEFZ", "--state", r.state},
 		more...)
 }
 
@@ -79,9 +78,7 @@ func says(texts ...string) []string { return texts }
 // run starts the agent on the rig's folder, and returns once it is watching.
 func (r *rig) run(more ...string) *lab.Process {
 	r.Helper()
-	process := labtest.Start(
-		r,
-		"station-client",
+	process := labtest.Start(r, "station-client",
 		r.args("run", append([]string{"--watch", r.dir, "--scan", "100ms"}, more...)...)...)
 	r.awaitLog(process, "ready:")
 	return process
@@ -108,10 +105,9 @@ func (r *rig) awaitStatus(what string, cond func(agent.Status) bool) {
 
 func (r *rig) awaitProblem(text string) {
 	r.Helper()
-	r.awaitStatus(
-		"the problem "+text,
-		func(s agent.Status) bool { return strings.Contains(strings.Join(s.Problems, "\n"), text) },
-	)
+	r.awaitStatus("the problem "+text, func(s agent.Status) bool {
+		return strings.Contains(strings.Join(s.Problems, "\n"), text)
+	})
 }
 
 func (r *rig) next() *envelope.Report {

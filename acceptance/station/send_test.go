@@ -29,20 +29,8 @@ func TestSendAndInspectAgree(t *testing.T) {
 	}
 	r.expect(0, says("name Z_SURF_*_O_AWS_FTM.BIN"), "inspect", path)
 
-	r.expect(
-		0,
-		nil,
-		"send",
-		path,
-		"--code",
-		"m.0001.0001.r001",
-		"--station",
-		"54511",
-		"--time",
-		"2026-03-02 08:00 BJT",
-		"--bbb",
-		"CCC",
-	)
+	r.expect(0, nil, "send", path, "--code", "m.0001.0001.r001", "--station", "54511", "--time", "2026-03-02 08:00 BJT",
+		"--bbb", "CCC")
 	if got = r.next(); got.Key != "R.58847.NATIONAL.SEVP.M.0001.0001.R001" ||
 		got.Station+got.OTime+got.BBB != "5451120260302000000CCC" {
 		t.Errorf("with flags: %s %+v", got.Key, got.Header)
@@ -53,18 +41,8 @@ func TestBadFilesAreNamedAndHoldUpNoOther(t *testing.T) {
 	r := newRig(t)
 	unknown := file{"值班 记录,1;2.txt", []byte("Ver=not a prefix")}
 	paths := r.write(file{"empty", nil}, file{"huge", make([]byte, envelope.MaxBody+1)}, unknown, hourly(0))
-	r.expect(
-		1,
-		says(
-			"empty: it is empty",
-			"over the limit of 15 MiB",
-			"missing: it cannot be read",
-			"class Z",
-			"modification time",
-			"2 confirmed",
-		),
-		"send",
-		append(paths, filepath.Join(r.dir, "missing"))...)
+	r.expect(1, says("empty: it is empty", "over the limit of 15 MiB", "missing: it cannot be read", "class Z",
+		"modification time", "2 confirmed"), "send", append(paths, filepath.Join(r.dir, "missing"))...)
 	if got := r.arrive(unknown, hourly(0))[unknown.name]; !strings.HasPrefix(got.Code, "Z.") || got.OTime == "" {
 		t.Errorf("the unknown file: %+v", got.Header)
 	}
@@ -78,14 +56,8 @@ func TestReportsAreKeptUntilTheyCanLeave(t *testing.T) {
 	r := newRig(t)
 	paths := r.write(series(0, 4)...)
 	r.link.Cut()
-	r.expect(
-		3,
-		says("cannot reach", "1 kept", "Nothing is lost", "station-client run"),
-		"send",
-		paths[0],
-		"--wait",
-		"200ms",
-	)
+	r.expect(3, says("cannot reach", "1 kept", "Nothing is lost", "station-client run"), "send", paths[0],
+		"--wait", "200ms")
 	r.link.Restore()
 
 	wrong, _ := url.Parse(r.broker)
@@ -95,18 +67,8 @@ func TestReportsAreKeptUntilTheyCanLeave(t *testing.T) {
 		strings.Contains(result.Stderr, "not-the-secret") {
 		t.Errorf("with a wrong password: %+v", result)
 	}
-	r.expect(
-		3,
-		says("no exchange 'X.TYPO'"),
-		"send",
-		paths[2],
-		"--exchange",
-		"X.TYPO",
-		"--sender",
-		"5884",
-		"--wait",
-		"2s",
-	)
+	r.expect(3, says("no exchange 'X.TYPO'"), "send", paths[2], "--exchange", "X.TYPO", "--sender", "5884",
+		"--wait", "2s")
 
 	labtest.Must(t, os.RemoveAll(r.dir))
 	r.expect(0, nil, "send")
@@ -147,17 +109,8 @@ func TestCommandsWorkWhileTheAgentRuns(t *testing.T) {
 	r.expect(1, says("already running"), "run")
 	r.expect(1, says("another --state"), "send", outside, "--sender", "54511")
 
-	r.expect(
-		0,
-		says("2 confirmed"),
-		"resend",
-		"--from",
-		"2026-03-01 01:00",
-		"--to",
-		"2026-03-01 02:00",
-		"--code",
-		"A.0001",
-	)
+	r.expect(0, says("2 confirmed"), "resend", "--from", "2026-03-01 01:00", "--to", "2026-03-01 02:00",
+		"--code", "A.0001")
 	again := r.arrive(series(1, 3)...)[hourly(1).name]
 	if again.Identity() == first.Identity() || again.UUID == first.UUID {
 		t.Errorf("dispatch would drop the resend: %+v", again.Header)

@@ -25,16 +25,9 @@ func (r *rig) enrol(secret string) string {
 	labtest.Must(r, lab.Done(api.PutUser(name, rabbithole.UserSettings{Password: secret})))
 	r.Cleanup(func() { _ = lab.Done(api.DeleteUser(name)) })
 	labtest.Must(r, lab.Done(api.UpdatePermissionsIn(vhost, name, rabbithole.Permissions{Write: `^X\.OBS$`})))
-	labtest.Must(
-		r,
-		lab.Done(
-			api.UpdateTopicPermissionsIn(
-				vhost,
-				name,
-				rabbithole.TopicPermissions{Exchange: "X.OBS", Write: `^[RH]\.{username}(\.|$)`},
-			),
-		),
-	)
+	labtest.Must(r,
+		lab.Done(api.UpdateTopicPermissionsIn(vhost, name,
+			rabbithole.TopicPermissions{Exchange: "X.OBS", Write: `^[RH]\.{username}(\.|$)`})))
 	return name
 }
 
@@ -44,9 +37,9 @@ func TestInitByQuestionsThenCheckThenRun(t *testing.T) {
 	name, config := r.enrol(secret), filepath.Join(t.TempDir(), "station.toml")
 	address, _ := url.Parse(r.broker)
 	ask := exec.Command(labtest.Program(t, "station-client"), "init", "--config", config, "--state", r.state)
-	ask.Stdin = strings.NewReader(
-		strings.Join([]string{address.Host + address.Path, name, secret, "befz", `"` + r.dir + `"`, ""}, "\r\n"),
-	)
+	ask.Stdin = strings.NewReader(strings.Join([]string{
+		address.Host + address.Path, name, secret, "befz", `"` + r.dir + `"`, "",
+	}, "\r\n"))
 	if out, err := ask.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
@@ -54,18 +47,8 @@ func TestInitByQuestionsThenCheckThenRun(t *testing.T) {
 	if info, err := os.Stat(config); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the settings file: %v, %v", info, err)
 	}
-	if out := labtest.Run(
-		t,
-		"station-client",
-		"check",
-		"--config",
-		config,
-		"--server",
-		r.vhost.Management,
-	); !strings.Contains(
-		out,
-		"agrees",
-	) {
+	out := labtest.Run(t, "station-client", "check", "--config", config, "--server", r.vhost.Management)
+	if !strings.Contains(out, "agrees") {
 		t.Errorf("check: %s", out)
 	}
 	result := labtest.Try(t, "station-client", "check", "--config", config, "--sender", "54511")
@@ -73,16 +56,8 @@ func TestInitByQuestionsThenCheckThenRun(t *testing.T) {
 		!strings.Contains(result.Stdout, "ACCESS_REFUSED") {
 		t.Errorf("check under another's name: %+v", result)
 	}
-	if unit := labtest.Run(
-		t,
-		"station-client",
-		"service",
-		"install",
-		"--config",
-		config,
-		"--print",
-	); !strings.Contains(unit, config) ||
-		strings.Contains(unit, "amqp:") {
+	unit := labtest.Run(t, "station-client", "service", "install", "--config", config, "--print")
+	if !strings.Contains(unit, config) || strings.Contains(unit, "amqp:") {
 		t.Errorf("the unit:\n%s", unit)
 	}
 	r.awaitLog(labtest.Start(t, "station-client", "run", "--config", config), "ready:")

@@ -17,14 +17,8 @@ func TestNewFoldersAreWatchedAndClutterIsNot(t *testing.T) {
 	r.state = filepath.Join(r.dir, "state")
 	r.run("--watch", filepath.Join(r.dir, "2026"), "--ignore", "*.LOG", "--settle", "50ms")
 	deep := hourly(0).in("2026/三月 数据/a")
-	r.write(
-		file{"a.TMP", []byte("x")},
-		file{"Thumbs.db", []byte("x")},
-		file{"~$a.doc", []byte("x")},
-		file{"isos.log", []byte("x")},
-		hourly(5).in(".git"),
-		deep,
-	)
+	r.write(file{"a.TMP", []byte("x")}, file{"Thumbs.db", []byte("x")}, file{"~$a.doc", []byte("x")},
+		file{"isos.log", []byte("x")}, hourly(5).in(".git"), deep)
 	labtest.Must(t, os.Symlink(r.path(hourly(5).in(".git")), filepath.Join(r.dir, "link")))
 	r.arrive(deep)
 	r.nothingElse()

@@ -23,15 +23,8 @@ func TestUnderWine(t *testing.T) {
 	work := t.TempDir()
 	prefix := filepath.Join(work, "prefix")
 	drive := filepath.Join(prefix, "drive_c")
-	env := append(
-		os.Environ(),
-		"WINEPREFIX="+prefix,
-		"WINEDEBUG=-all",
-		"WINEDLLOVERRIDES=mscoree,mshtml=",
-		"LC_ALL=C.UTF-8",
-		"GOOS=windows",
-		"GOARCH=amd64",
-	)
+	env := append(os.Environ(), "WINEPREFIX="+prefix, "WINEDEBUG=-all", "WINEDLLOVERRIDES=mscoree,mshtml=",
+		"LC_ALL=C.UTF-8", "GOOS=windows", "GOARCH=amd64")
 	// Wine's own servers inherit a command's output, so a pipe would never close.
 	try := func(program string, args ...string) (string, error) {
 		out, err := os.CreateTemp(work, "out")
@@ -52,22 +45,15 @@ func TestUnderWine(t *testing.T) {
 		return out
 	}
 	labtest.Must(t, os.Mkdir(prefix, 0o700))
-	t.Cleanup(
-		func() { _, _ = try("wineserver", "--kill"); _, _ = try("wineserver", "--wait") },
-	) // this prefix's server alone
+	// this prefix's server alone
+	t.Cleanup(func() { _, _ = try("wineserver", "--kill"); _, _ = try("wineserver", "--wait") })
 	run("wine", "wineboot", "--init")
 	run("wineserver", "--wait") // the first boot leaves two service managers running
 	run("wineserver", "--persistent")
 	source, exe := filepath.Join(work, "prng.c"), filepath.Join(drive, "metrelay tools", "station-client.exe")
 	labtest.Must(t, os.WriteFile(source, []byte(processPrng), 0o600))
-	run(
-		"x86_64-w64-mingw32-gcc",
-		"-shared",
-		"-o",
-		filepath.Join(drive, "windows/system32/bcryptprimitives.dll"),
-		source,
-		"-ladvapi32",
-	)
+	run("x86_64-w64-mingw32-gcc", "-shared", "-o", filepath.Join(drive, "windows/system32/bcryptprimitives.dll"),
+		source, "-ladvapi32")
 	run("go", "build", "-buildvcs=false", "-o", exe, "../../station-client")
 	client := func(args ...string) string {
 		t.Helper()

@@ -167,17 +167,8 @@ func TestRandomWritersAndKillsLoseNothing(t *testing.T) {
 	t.Parallel()
 	tiers, folder := labtest.Lab(t, lab.Options{}), t.TempDir()
 	got := watchArrivals(t, tiers.National.AMQP, lab.CIMISSQueue)
-	labtest.Start(
-		t,
-		"metctl",
-		"deliver",
-		"--broker",
-		tiers.National.AMQP,
-		"--queue",
-		lab.MICAPSQueue,
-		"--folder",
-		folder,
-	)
+	labtest.Start(t, "metctl", "deliver", "--broker", tiers.National.AMQP, "--queue", lab.MICAPSQueue,
+		"--folder", folder)
 
 	var writers []*fileWriter
 	var writing, killing errgroup.Group

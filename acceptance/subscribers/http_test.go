@@ -46,10 +46,7 @@ func TestACursorOutlivesARestart(t *testing.T) {
 		var published subscription.Survey
 		var list []subscription.Status
 		return get(s, "published", &published) && published.Reports == 30 && len(published.Codes[0].Senders) == 30 &&
-			get(
-				s,
-				"subscriptions",
-				&list,
-			) && list[0].Waiting == 30 && list[0].Recent != nil && list[0].Recent.Reports == 30
+			get(s, "subscriptions", &list) && list[0].Waiting == 30 && list[0].Recent != nil &&
+			list[0].Recent.Reports == 30
 	})
 }

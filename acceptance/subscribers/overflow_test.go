@@ -46,15 +46,23 @@ func TestAQueueThatIsGoneForLongerThanTheJournalHoldsMissesNothing(t *testing.T)
 	t.Parallel()
 	vhost, config := labtest.Vhost(t), filepath.Join(t.TempDir(), "small.toml")
 	labtest.Must(t, os.WriteFile(config, []byte("[[topic]]\nname = 'OBS'\njournal_size = '64MiB'\n"), 0o600))
-	labtest.Run(t, "metctl", append([]string{"topology", "apply", "--tier", "national", "--config", config}, vhost.Flags()...)...)
+	labtest.Run(t, "metctl",
+		append([]string{"topology", "apply", "--tier", "national", "--config", config}, vhost.Flags()...)...)
 	s := open(t, vhost, "national", "--config", config)
 	s.metctl("unsubscribe", "CIMISS")
 	s.deleteQueue(lab.MICAPSQueue)
-	checker, network := sim.NewChecker(lab.MICAPSQueue), sim.Network{Seed: 1, Stations: 600, Start: time.Now(), Step: time.Hour}
+	checker, network := sim.NewChecker(lab.MICAPSQueue), sim.Network{
+		Seed: 1, Stations: 600, Start: time.Now(), Step: time.Hour,
+	}
 	labtest.Must(t, sim.Load{Source: network.Noise(400_000), Count: 600, Checker: checker}.Send(t.Context(), s.AMQP))
-	labtest.Eventually(t, "all to be dispatched", func() bool { q, _ := s.Queue(lab.IngestQueue); return q.Messages == 0 })
+	labtest.Eventually(t, "all to be dispatched", func() bool {
+		q, _ := s.Queue(lab.IngestQueue)
+		return q.Messages == 0
+	})
 	s.restart()
-	labtest.Eventually(t, "the alarm", func() bool { return strings.Contains(s.alarms(), "is missing; its reports wait") })
+	labtest.Eventually(t, "the alarm", func() bool {
+		return strings.Contains(s.alarms(), "is missing; its reports wait")
+	})
 
 	s.declareQueue(lab.MICAPSQueue, nil)
 	checker.Watch(t.Context(), s.AMQP)
@@ -71,7 +79,9 @@ func TestOnlyAQueueThatDispatchAloneFeedsIsBounded(t *testing.T) {
 	s.metctl("subscribe", "BOTH")
 	s.metctl("subscribe", "--max-age", "1m", "FRESH")
 	s.metctl("subscribe", "--province", "BEHZ")
-	for name, bounded := range map[string]bool{"MICAPS": true, "BEHZ": true, "THEIRS": false, "BOTH": false, "FRESH": false} {
+	for name, bounded := range map[string]bool{
+		"MICAPS": true, "BEHZ": true, "THEIRS": false, "BOTH": false, "FRESH": false,
+	} {
 		policy, err := s.API().GetPolicy(s.Vhost(), "metrelay-OBS-to-"+name)
 		labtest.Must(t, err)
 		limits := policy.Definition
@@ -91,7 +101,8 @@ func TestWarningsLeaveTheOverflowFirst(t *testing.T) {
 	labtest.Must(t, s.server.Stop())
 	s.declareQueue("Q.OBS.TO.LATE", nil)
 	labtest.Must(t, s.server.Start())
-	if got := s.take("LATE", len(sent)); got[0] != sent[299].FileName || len(slices.Compact(slices.Sorted(slices.Values(got)))) != 300 {
+	got := s.take("LATE", len(sent))
+	if got[0] != sent[299].FileName || len(slices.Compact(slices.Sorted(slices.Values(got)))) != 300 {
 		t.Errorf("got %v", got)
 	}
 }
@@ -105,7 +116,9 @@ func TestSkippedReportsAreCountedUntilTheirReplayIsRun(t *testing.T) {
 	s.pass(reports("BEFZ", 0, 1))
 	s.says("have no more room")
 	s.pass(reports("BEFZ", 1, 20))
-	labtest.Eventually(t, "the count", func() bool { return strings.Contains(s.alarms(), "FILLS has skipped 20 reports") })
+	labtest.Eventually(t, "the count", func() bool {
+		return strings.Contains(s.alarms(), "FILLS has skipped 20 reports")
+	})
 	s.restart()
 	var command string
 	labtest.Eventually(t, "the alarm after a restart", func() bool {

@@ -19,15 +19,8 @@ func TestThreeProvinces(t *testing.T) {
 	links, sites := map[string]*lab.Link{}, map[string]site{}
 	for _, name := range []string{"BEFZ", "BEHZ", "BENC"} {
 		links[name] = labtest.Link(t, lab.Shape{})
-		sites[name] = open(
-			t,
-			labtest.Vhost(t),
-			"province",
-			"--centre",
-			name,
-			"--uplink-broker",
-			links[name].Via(centre.AMQP),
-		)
+		sites[name] = open(t, labtest.Vhost(t), "province", "--centre", name,
+			"--uplink-broker", links[name].Via(centre.AMQP))
 	}
 	fujian, zhejiang := sites["BEFZ"], sites["BEHZ"]
 	fujian.metctl("subscribe", "--remote", "--filter", `CCCC == "BEHZ" and IIIII == "58001"`, "ONE")
@@ -75,14 +68,8 @@ func TestThreeProvinces(t *testing.T) {
 		bodies += len(r.Body)
 	}
 	down := links["BEFZ"].Received() - before
-	if t.Logf(
-		"%d bytes came down for %d reports with %d bytes of bodies",
-		down,
-		len(more),
-		bodies,
-	); down > int64(
-		bodies,
-	) {
+	t.Logf("%d bytes came down for %d reports with %d bytes of bodies", down, len(more), bodies)
+	if down > int64(bodies) {
 		t.Error("that is more than the bodies alone")
 	}
 

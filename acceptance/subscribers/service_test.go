@@ -24,11 +24,10 @@ func TestThePastMeetsThePresentWithNoGapAndNoRepeat(t *testing.T) {
 	s.metctl("subscribe", "--from", from.UTC().Format(time.RFC3339), "--filter", `IIIII < "58005"`, "LATE")
 	labtest.Must(t, live.Wait())
 	s.take("MICAPS", 600)
-	labtest.Eventually(
-		t,
-		"it to catch up",
-		func() bool { st := s.status("LATE"); return st.BehindSince.IsZero() && st.Waiting >= 400 },
-	)
+	labtest.Eventually(t, "it to catch up", func() bool {
+		st := s.status("LATE")
+		return st.BehindSince.IsZero() && st.Waiting >= 400
+	})
 	s.restart()
 	s.pass(reports("BEFZ", 810, 10))
 	s.gets("LATE", reports("BEFZ", 10, 810), func(r *envelope.Report) bool { return r.Station < "58005" })
@@ -49,11 +48,9 @@ func TestQualityOfService(t *testing.T) {
 	sent[0].SendTime, sent[39].Lane = envelope.FormatStamp(time.Now().Add(-time.Hour)), envelope.LaneUrgent
 	s.pass(sent)
 
-	labtest.Eventually(
-		t,
-		"the share within the deadline",
-		func() bool { return strings.Contains(s.metctl("subscriptions"), "met by 39 of 40 (97.5%)") },
-	)
+	labtest.Eventually(t, "the share within the deadline", func() bool {
+		return strings.Contains(s.metctl("subscriptions"), "met by 39 of 40 (97.5%)")
+	})
 	if got := s.take("SHORT", 5); s.status("SHORT").Waiting > 0 || got[0] != "BEFZ-35" {
 		t.Errorf("the short queue held %v", got)
 	}

@@ -60,10 +60,8 @@ func TestMistakesAreRefused(t *testing.T) {
 
 func TestStationAttributesAndAQueueThatExists(t *testing.T) {
 	list := filepath.Join(t.TempDir(), "stations.csv")
-	labtest.Must(
-		t,
-		os.WriteFile(list, []byte("站号,纬度,经度,流域\n58001,26.5,119,闽江\n58002,31,119,闽江\n58003,26,119,九龙江\n"), 0o600),
-	)
+	labtest.Must(t, os.WriteFile(list, []byte("站号,纬度,经度,流域\n58001,26.5,119,闽江\n58002,31,119,闽江\n58003,26,119,九龙江\n"),
+		0o600))
 	s := national(t, "--stations", list)
 	_, err := labtest.Channel(t, s.AMQP).QueueDeclare("Q.OBS.TO.OWN", true, false, false, false, nil)
 	labtest.Must(t, err)
@@ -71,14 +69,8 @@ func TestStationAttributesAndAQueueThatExists(t *testing.T) {
 		args := slices.Concat([]string{"subscribe", "--filter", `station.lta > 1`, "X"}, s.Flags())
 		return strings.Contains(labtest.Try(t, "metctl", args...).Stderr, `no column "lta"`)
 	})
-	s.metctl(
-		"subscribe",
-		"--queue",
-		"Q.OBS.TO.OWN",
-		"--filter",
-		`station.lat in 25..30 and station["流域"] == "闽江"`,
-		"RIVER",
-	)
+	s.metctl("subscribe", "--queue", "Q.OBS.TO.OWN", "--filter", `station.lat in 25..30 and station["流域"] == "闽江"`,
+		"RIVER")
 	s.pass(reports("BEFZ", 0, 20))
 	s.metctl("unsubscribe", "RIVER") // The queue is not its own, so it stays with all that it holds.
 	s.gets("OWN", reports("BEFZ", 0, 20), func(r *envelope.Report) bool { return r.Station == "58001" })
@@ -86,19 +78,8 @@ func TestStationAttributesAndAQueueThatExists(t *testing.T) {
 
 func TestDeliverToAFolderLosesNothingToAKill(t *testing.T) {
 	s, dir, sent := national(t), t.TempDir(), reports("BEFZ", 0, 600)
-	p := labtest.Start(
-		t,
-		"metctl",
-		"deliver",
-		"--broker",
-		s.AMQP,
-		"--queue",
-		lab.CIMISSQueue,
-		"--folder",
-		dir,
-		"--path",
-		"{IIIII}/{FileName}",
-	)
+	p := labtest.Start(t, "metctl", "deliver", "--broker", s.AMQP, "--queue", lab.CIMISSQueue, "--folder", dir,
+		"--path", "{IIIII}/{FileName}")
 	written := func(r *envelope.Report) bool {
 		body, err := os.ReadFile(filepath.Join(dir, r.Station, r.FileName))
 		if err == nil && !slices.Equal(body, r.Body) {

@@ -33,15 +33,11 @@ func open(t *testing.T, vhost lab.Access, tier string, more ...string) site {
 	s := site{T: t, Access: vhost, http: "http://" + address}
 	labtest.Run(t, "metctl", slices.Concat([]string{"topology", "apply", "--tier", tier}, s.Flags())...)
 	program := map[string]string{"province": "provincial-relay", "national": "national-ingest"}[tier]
-	s.server = labtest.Start(
-		t,
-		program,
+	s.server = labtest.Start(t, program,
 		slices.Concat([]string{"run", "--state", t.TempDir(), "--http-listen", address}, s.Flags(), more)...)
-	labtest.Eventually(
-		t,
-		program+" to dispatch",
-		func() bool { return strings.Contains(s.server.Output(), "dispatching from") },
-	)
+	labtest.Eventually(t, program+" to dispatch", func() bool {
+		return strings.Contains(s.server.Output(), "dispatching from")
+	})
 	return s
 }
 
@@ -58,10 +54,7 @@ func (s site) metctl(verb string, args ...string) string {
 
 func (s site) refuses(want, verb string, args ...string) {
 	s.Helper()
-	if r := labtest.Try(
-		s,
-		"metctl",
-		slices.Concat([]string{verb}, s.Flags(), args)...); r.Status == 0 ||
+	if r := labtest.Try(s, "metctl", slices.Concat([]string{verb}, s.Flags(), args)...); r.Status == 0 ||
 		!strings.Contains(r.Stderr, want) {
 		s.Errorf("%s %q: got %+v, want a refusal with %q", verb, args, r, want)
 	}
@@ -100,14 +93,12 @@ func reports(centre string, first, count int) (list []*envelope.Report) {
 }
 
 func (s site) send(list []*envelope.Report, rate float64) error {
-	return sim.Load{
+	load := sim.Load{
 		Count:  len(list),
 		Rate:   rate,
 		Source: func(i int) *envelope.Report { return list[i] },
-	}.Send(
-		s.Context(),
-		s.AMQP,
-	)
+	}
+	return load.Send(s.Context(), s.AMQP)
 }
 
 // pass returns once dispatch has passed reports on, as MICAPS's copies show.

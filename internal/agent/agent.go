@@ -64,9 +64,7 @@ func newAgent(s Settings, log zerolog.Logger) (_ *agent, err error) {
 		Ignore:  s.Ignore,
 		Delete:  s.Delete,
 		MoveTo:  s.MoveTo,
-		Settle: time.Duration(
-			s.Settle,
-		),
+		Settle:  time.Duration(s.Settle),
 		Hold:    time.Duration(s.Hold),
 		Recent:  time.Duration(s.Recent),
 		Scan:    time.Duration(s.Scan),
@@ -97,10 +95,8 @@ func Run(ctx context.Context, s Settings, log zerolog.Logger, ready func(ctx con
 			return err
 		}
 		if other, err := ReadStatus(s); err == nil && other.Running {
-			return fmt.Errorf(
-				"another station-client is already running on %s: stop it, or give this one its own --state",
-				s.State,
-			)
+			return fmt.Errorf("another station-client is already running on %s: stop it, "+
+				"or give this one its own --state", s.State)
 		}
 		if !waiting {
 			log.Info().Msg("waiting for another command to finish with the spool")

@@ -48,31 +48,20 @@ func Check(ctx context.Context, s Settings, report func(Finding)) {
 	c := checker{s, report}
 	_, catalogErr := catalog.Load(s.Catalog)
 	endpoint, tlsErr := s.endpoint()
-	if !c.note(
-		"settings",
-		"sending "+s.route(),
-		cmp.Or(s.Validate(), catalogErr, tlsErr),
-		`correct the setting, or run "station-client init"`,
-	) {
+	valid := c.note("settings", "sending "+s.route(), cmp.Or(s.Validate(), catalogErr, tlsErr),
+		`correct the setting, or run "station-client init"`)
+	if !valid {
 		return
 	}
 	for _, folder := range s.Watch {
 		c.note("folder", folder, listable(folder), "correct the name, connect the drive, or let this account read it")
 	}
 	err := writable(s.State)
-	c.note(
-		"state",
-		fmt.Sprintf("%s, %s free", s.State, humanize.IBytes(spool.FreeBytes(s.State))),
-		err,
-		"make room on its disk, or let this account write there",
-	)
+	c.note("state", fmt.Sprintf("%s, %s free", s.State, humanize.IBytes(spool.FreeBytes(s.State))), err,
+		"make room on its disk, or let this account write there")
 	if !s.Database.IsZero() {
-		c.note(
-			"database",
-			s.Database.String(),
-			outbox.Check(ctx, s.Database),
-			"see that PostgreSQL runs, and that the account may read, update and delete in metrelay_outbox",
-		)
+		c.note("database", s.Database.String(), outbox.Check(ctx, s.Database),
+			"see that PostgreSQL runs, and that the account may read, update and delete in metrelay_outbox")
 	}
 	for _, address := range s.Broker {
 		endpoint.URLs = settings.URLs{address}
@@ -123,30 +112,20 @@ func (c checker) reach(ctx context.Context, endpoint broker.Endpoint) bool {
 	defer cancel()
 	uri, err := amqp.ParseURI(endpoint.URLs[0].Reveal().String())
 	if err != nil {
-		return c.note(
-			"address",
-			"",
-			fmt.Errorf("%s is not a broker's address", endpoint.URLs),
-			"write it as amqp://user:password@host:5672",
-		)
+		return c.note("address", "", fmt.Errorf("%s is not a broker's address", endpoint.URLs),
+			"write it as amqp://user:password@host:5672")
 	}
 	found, err := net.DefaultResolver.LookupHost(ctx, uri.Host)
-	if !c.note(
-		"name lookup",
-		fmt.Sprint(uri.Host, " is ", found),
-		err,
-		"check the name's spelling and this PC's DNS server, or use the IP address",
-	) {
+	resolved := c.note("name lookup", fmt.Sprint(uri.Host, " is ", found), err,
+		"check the name's spelling and this PC's DNS server, or use the IP address")
+	if !resolved {
 		return false
 	}
 	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if !c.note(
-		"TCP",
-		address+" answers",
-		err,
-		"check the cable, the port and any firewall; then ask the provincial centre whether its broker is up",
-	) {
+	reached := c.note("TCP", address+" answers", err,
+		"check the cable, the port and any firewall; then ask the provincial centre whether its broker is up")
+	if !reached {
 		return false
 	}
 	defer func() { _ = conn.Close() }()
@@ -155,12 +134,9 @@ func (c checker) reach(ctx context.Context, endpoint broker.Endpoint) bool {
 	}
 	config := endpoint.TLS.Clone()
 	config.ServerName = uri.Host
-	return c.note(
-		"TLS",
-		"the certificate is trusted and is for "+uri.Host,
-		tls.Client(conn, config).HandshakeContext(ctx),
-		"set tls.ca to the centre's certificate, use the name and port that the centre gave, and see that this PC's date is right",
-	)
+	return c.note("TLS", "the certificate is trusted and is for "+uri.Host,
+		tls.Client(conn, config).HandshakeContext(ctx), "set tls.ca to the centre's certificate, "+
+			"use the name and port that the centre gave, and see that this PC's date is right")
 }
 
 func (c checker) logIn(ctx context.Context, endpoint broker.Endpoint) {
@@ -186,12 +162,8 @@ func (c checker) logIn(ctx context.Context, endpoint broker.Endpoint) {
 		}
 		return err
 	})
-	c.note(
-		"permission",
-		c.Sender+" may publish to "+c.Exchange,
-		err,
-		"sender must be the name that the provincial centre enrolled, and exchange one that it has",
-	)
+	c.note("permission", c.Sender+" may publish to "+c.Exchange, err,
+		"sender must be the name that the provincial centre enrolled, and exchange one that it has")
 }
 
 // clock compares with an HTTP server's date, since AMQP does not tell the time.
@@ -209,12 +181,8 @@ func (c checker) clock(ctx context.Context, config *tls.Config) {
 	if off := time.Since(theirs).Round(time.Second); off.Abs() > clockSlack {
 		err = fmt.Errorf("it reads %s, which is %s off the province's", now, off)
 	}
-	c.note(
-		"clock",
-		"it agrees with the province's",
-		err,
-		"set this PC's time and time zone; reports are sent whatever it reads",
-	)
+	c.note("clock", "it agrees with the province's", err,
+		"set this PC's time and time zone; reports are sent whatever it reads")
 }
 
 func httpDate(ctx context.Context, server settings.URL, config *tls.Config) (time.Time, error) {

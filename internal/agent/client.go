@@ -61,11 +61,8 @@ func (c *Client) attach(ctx context.Context) (err error) {
 			return ctx.Err()
 		}
 	}
-	return fmt.Errorf(
-		"the agent on %s does not answer; restart it, or see that its disk is not full: %w",
-		c.settings.State,
-		err,
-	)
+	return fmt.Errorf("the agent on %s does not answer; restart it, or see that its disk is not full: %w",
+		c.settings.State, err)
 }
 
 func (c *Client) startOwn(ctx context.Context) error {
@@ -86,20 +83,12 @@ func (c *Client) startOwn(ctx context.Context) error {
 // agree keeps reports from going somewhere else than the command was told.
 func (c *Client) agree() error {
 	var status Status
-	if err := c.desk.Call(
-		"Desk.Status",
-		0,
-		&status,
-	); err != nil || len(c.settings.Broker) == 0 ||
+	if err := c.desk.Call("Desk.Status", 0, &status); err != nil || len(c.settings.Broker) == 0 ||
 		status.Route == c.settings.route() {
 		return nil //nolint:nilerr // the next call meets the same failure
 	}
-	return fmt.Errorf(
-		"the agent that is running on %s sends %s, not %s: give another --state",
-		c.settings.State,
-		status.Route,
-		c.settings.route(),
-	)
+	return fmt.Errorf("the agent that is running on %s sends %s, not %s: give another --state",
+		c.settings.State, status.Route, c.settings.route())
 }
 
 // call repeats a request that the agent may or may not have served, which can only give repeats.

@@ -40,7 +40,8 @@ func (a *agent) serve(ctx context.Context) error {
 	_ = os.Remove(path) // another account may have left it
 	defer func() { _ = os.Remove(path) }()
 	// On a full disk the agent still sends what it has, which makes room.
-	for os.WriteFile(path, fmt.Appendln(nil, controlFormat, listener.Addr(), ask, answer), 0o600) != nil && broker.Sleep(ctx, time.Second) {
+	for os.WriteFile(path, fmt.Appendln(nil, controlFormat, listener.Addr(), ask, answer), 0o600) != nil &&
+		broker.Sleep(ctx, time.Second) {
 		a.log.Debug().Msg("cannot write the control file")
 	}
 	for ctx.Err() == nil {

@@ -40,9 +40,9 @@ func (a *agent) beat(ctx context.Context, conn *broker.Conn) error {
 		if err == nil {
 			// A centre with no use for heartbeats may refuse them, so they have a channel of their own. They ask for
 			// no confirm, which would time out behind a large report on a slow link.
-			_ = conn.Do(
-				func(ch *amqp.Channel) error { return ch.Publish(a.Exchange, h.Key(), false, false, publishing) },
-			)
+			_ = conn.Do(func(ch *amqp.Channel) error {
+				return ch.Publish(a.Exchange, h.Key(), false, false, publishing)
+			})
 		}
 		if !broker.Sleep(ctx, time.Duration(a.Heartbeat)) {
 			break

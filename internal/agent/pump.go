@@ -137,12 +137,8 @@ func (a *agent) confirm(ctx context.Context, items []spool.Item) error {
 		}
 	}
 	a.alarms.Clear("disk", "")
-	if last := spool.ID(
-		a.lastRefused.Load(),
-	); slices.ContainsFunc(
-		items,
-		func(it spool.Item) bool { return it.ID == last },
-	) {
+	last := spool.ID(a.lastRefused.Load())
+	if slices.ContainsFunc(items, func(it spool.Item) bool { return it.ID == last }) {
 		a.alarms.Clear(refusedAlarm, "")
 	}
 	return nil

@@ -97,14 +97,11 @@ func within(path, folder string) bool {
 func (s *Settings) Validate() error {
 	switch {
 	case len(s.Broker) == 0:
-		return errors.New(
-			`no broker is set: run "station-client init", or give --broker amqp://user:password@host:5672`,
-		)
+		return errors.New(`no broker is set: run "station-client init", ` +
+			`or give --broker amqp://user:password@host:5672`)
 	case !senderShape.MatchString(s.Sender):
-		return fmt.Errorf(
-			"sender %.70q must be 1 to 64 letters, digits, - or _; longer is too long for a routing key: give --sender 58847",
-			s.Sender,
-		)
+		return fmt.Errorf("sender %.70q must be 1 to 64 letters, digits, - or _; longer is too long for a routing "+
+			"key: give --sender 58847", s.Sender)
 	case !envelope.IsCentre(s.Centre):
 		return fmt.Errorf("centre %.70q must be the provincial centre's four letters: give --centre BEFZ", s.Centre)
 	case s.Exchange == "" || len(s.Exchange) > envelope.MaxName:

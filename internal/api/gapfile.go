@@ -17,10 +17,10 @@ import (
 )
 
 var (
-	// gapLine starts with station, code, time and centre, as in the table and the CSV file, whichever separator a spreadsheet saved.
-	gapLine = regexp.MustCompile(
-		`^[\s"']*([\w-]+)[\s,;"]+(\w+(?:\.\w+){3})[\s,;"]+([^,;\t"]+?)(?:(?:[,;\t"]|  )[\s,;"]*([A-Z]{4}\b)?|\s*$)`,
-	)
+	// gapLine starts with station, code, time and centre, as in the table and the CSV file, whichever separator a
+	// spreadsheet saved.
+	gapLine = regexp.MustCompile(`^[\s"']*([\w-]+)[\s,;"]+(\w+(?:\.\w+){3})[\s,;"]+([^,;\t"]+?)(?:(?:[,;\t"]|  ` +
+		`)[\s,;"]*([A-Z]{4}\b)?|\s*$)`)
 	codeWord = regexp.MustCompile(`\w\.\d{4}\.\d{4}\.\w+`)
 )
 
@@ -49,10 +49,8 @@ func ReadGaps(from io.Reader) ([]Gap, error) {
 		}
 		m := gapLine.FindStringSubmatch(line)
 		if m == nil {
-			return nil, fmt.Errorf(
-				"the line %q does not start with a station, a code and a time",
-				strings.TrimSpace(line),
-			)
+			return nil, fmt.Errorf("the line %q does not start with a station, a code and a time",
+				strings.TrimSpace(line))
 		}
 		station, err := stationlist.ParseID(m[1])
 		at, timeErr := when.Parse(m[3], time.Now().UTC())

@@ -25,7 +25,8 @@ func TestReadGaps(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"Nothing is missing.": "lists no report", "A.0001.0044.R001,58847": "does not start with", "58847,A.0001.0044.R001,1/2/2027": "year first", "PK\x03\x04": "save it as CSV",
+		"Nothing is missing.": "lists no report", "A.0001.0044.R001,58847": "does not start with",
+		"58847,A.0001.0044.R001,1/2/2027": "year first", "PK\x03\x04": "save it as CSV",
 	} {
 		if _, err := api.ReadGaps(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

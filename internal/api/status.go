@@ -38,7 +38,8 @@ type TopicStatus struct {
 	Now    Flow  `json:"now"`
 	Hour   Flow  `json:"hour"`
 	Agents Fleet `json:"agents"`
-	// Waiting counts messages by the role of their queues, and under "stations" those in the agents' spools. QueuesRead is when the broker last told.
+	// Waiting counts messages by the role of their queues, and under "stations" those in the agents' spools.
+	// QueuesRead is when the broker last told.
 	Waiting    map[string]int `json:"waiting"`
 	QueuesRead time.Time      `json:"queues_read,omitzero"`
 }

@@ -27,10 +27,8 @@ type HTTP struct {
 func (s HTTP) Validate() error {
 	for _, login := range append(s.Readers[:len(s.Readers):len(s.Readers)], s.Operators...) {
 		if user, password, _ := strings.Cut(login, ":"); user == "" || len(password) < shortestPassword {
-			return fmt.Errorf(
-				"a login in http.readers or http.operators is not user:password with a password of at least %d characters",
-				shortestPassword,
-			)
+			return fmt.Errorf("a login in http.readers or http.operators is not user:password with a password of at "+
+				"least %d characters", shortestPassword)
 		}
 	}
 	if _, err := s.TLS(); err != nil || s.Listen == "" {
@@ -41,10 +39,8 @@ func (s HTTP) Validate() error {
 		return fmt.Errorf("http.listen is %q, not an address such as 127.0.0.1:8640", s.Listen)
 	}
 	if !IsLoopback(host) && len(s.Readers)+len(s.Operators) == 0 {
-		return fmt.Errorf(
-			"http.listen is %s, which other machines can reach: add a login to http.readers or http.operators",
-			s.Listen,
-		)
+		return fmt.Errorf("http.listen is %s, which other machines can reach: add a login to http.readers or "+
+			"http.operators", s.Listen)
 	}
 	return nil
 }

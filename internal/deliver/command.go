@@ -53,11 +53,7 @@ func (c Command) Take(ctx context.Context, reports []*envelope.Report) (int, err
 	case cmd.ProcessState.ExitCode() == rejectStatus:
 		return 0, fmt.Errorf("%w %q: %s exited with %d", errRejected, r.FileName, c.Args[0], rejectStatus)
 	default:
-		return 0, fmt.Errorf(
-			"%s failed on %q, which stays in the queue: %w",
-			c.Args[0],
-			r.FileName,
-			errors.Join(err, ctx.Err()),
-		)
+		return 0, fmt.Errorf("%s failed on %q, which stays in the queue: %w",
+			c.Args[0], r.FileName, errors.Join(err, ctx.Err()))
 	}
 }

@@ -46,7 +46,10 @@ func run(t *testing.T, target deliver.Target, reports ...*envelope.Report) (reje
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		ended <- deliver.Job{From: from, Queue: "Q", Target: target, Rejects: rejects, Log: zerolog.New(warned).Level(zerolog.WarnLevel)}.Run(ctx)
+		job := deliver.Job{
+			From: from, Queue: "Q", Target: target, Rejects: rejects, Log: zerolog.New(warned).Level(zerolog.WarnLevel),
+		}
+		ended <- job.Run(ctx)
 	}()
 	t.Cleanup(func() {
 		stop()

@@ -6,7 +6,8 @@ import (
 	"runtime"
 )
 
-// Keep writes files, given by name, into a folder that it makes if need be. It returns once they would outlast a power cut.
+// Keep writes files, given by name, into a folder that it makes if need be.
+// It returns once they would outlast a power cut.
 func Keep(dir string, files map[string][]byte) error {
 	root, err := openRoot(dir)
 	if err != nil {

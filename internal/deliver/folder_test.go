@@ -121,13 +121,10 @@ func TestNoHeaderLeavesTheFolder(t *testing.T) {
 func TestBadTemplatesAreRefused(t *testing.T) {
 	t.Parallel()
 	for template, want := range map[string]string{
-		"{Filename}": "unknown", "../{FileName}": "below", "/{FileName}": "below", "x.bin": "no header", "{TYPE}/{FileName": "brace",
+		"{Filename}": "unknown", "../{FileName}": "below", "/{FileName}": "below", "x.bin": "no header",
+		"{TYPE}/{FileName": "brace",
 	} {
-		if _, err := deliver.NewFolder(
-			t.TempDir(),
-			template,
-			zerolog.Nop(),
-		); err == nil ||
+		if _, err := deliver.NewFolder(t.TempDir(), template, zerolog.Nop()); err == nil ||
 			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", template, err)
 		}

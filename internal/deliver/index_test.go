@@ -79,8 +79,10 @@ func TestADamagedIndexIsRebuiltAndEveryFileKept(t *testing.T) {
 			}
 			return b
 		},
-		"a changed path":   func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("FTM.BIN"), []byte("FTM.BIM")) },
-		"a changed format": func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("format 2"), []byte("formax 2")) },
+		"a changed path": func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("FTM.BIN"), []byte("FTM.BIM")) },
+		"a changed format": func(b []byte) []byte {
+			return bytes.ReplaceAll(b, []byte("format 2"), []byte("formax 2"))
+		},
 	}
 	for _, size := range []int{0, 100, page, 2 * page, 3 * page} {
 		damages[fmt.Sprint("cut to ", size)] = func(b []byte) []byte { return b[:size] }

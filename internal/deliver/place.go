@@ -107,11 +107,8 @@ func (p placement) write() error {
 // displaces settles a tie by the digests, so that the order of arrival does not matter.
 func (p placement) displaces(held entry) bool {
 	e := p.arriving.entry
-	return cmp.Or(
-		e.compare(held, p.now),
-		cmp.Compare(e.Digest, held.Digest),
-		cmp.Compare(p.group(e), p.group(held)),
-	) > 0
+	return cmp.Or(e.compare(held, p.now), cmp.Compare(e.Digest, held.Digest),
+		cmp.Compare(p.group(e), p.group(held))) > 0
 }
 
 func (p placement) writeMarked(f *file) error {

@@ -29,12 +29,8 @@ func parseTemplate(text string) (template, error) {
 	headers := envelope.HeaderNames()
 	for _, found := range placeholder.FindAllString(text, -1) {
 		if name := strings.Trim(found, "{}"); timeLayout(name) == "" && !slices.Contains(headers[:], name) {
-			return nil, fmt.Errorf(
-				"the path %q: %s is unknown; there are yyyy, MM, dd, HH, mm, %s",
-				text,
-				found,
-				strings.Join(headers[:], ", "),
-			)
+			return nil, fmt.Errorf("the path %q: %s is unknown; there are yyyy, MM, dd, HH, mm, %s",
+				text, found, strings.Join(headers[:], ", "))
 		}
 	}
 	switch plain := placeholder.ReplaceAllString(text, "x"); {
@@ -79,10 +75,8 @@ func safeName(text string) string {
 		name = "_" + name
 	}
 	if len(name) > maxSegment {
-		name = strings.ToValidUTF8(
-			name[:maxSegment-50]+"~"+envelope.Digest([]byte(name))[:16]+"~"+name[len(name)-30:],
-			"",
-		)
+		name = strings.ToValidUTF8(name[:maxSegment-50]+"~"+envelope.Digest([]byte(name))[:16]+"~"+name[len(name)-30:],
+			"")
 	}
 	return name
 }

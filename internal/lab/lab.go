@@ -83,8 +83,7 @@ func New(dir string, programs Programs, province, national Access, o Options) (*
 		if err := writeFiles(dir, files); err != nil {
 			return nil, err
 		}
-		args := append(
-			[]string{"topology", "apply", "--tier", name, "--config", filepath.Join(dir, apply)},
+		args := append([]string{"topology", "apply", "--tier", name, "--config", filepath.Join(dir, apply)},
 			t.Flags()...)
 		if err := programs.Run("metctl", args...); err != nil {
 			return nil, err

@@ -29,7 +29,8 @@ default_user = %s
 default_pass = %s
 `
 
-// erlangFlags reach every Erlang that a node starts. Schedulers neither spin nor bind to a core, as many nodes share few.
+// erlangFlags reach every Erlang that a node starts. Schedulers neither spin nor bind to a core, as many nodes share
+// few.
 const erlangFlags = "+sbwt none +sbwtdcpu none +sbwtdio none +SDcpu 1:1 +SDio 4 -start_epmd false " +
 	"-kernel inet_dist_use_interface {127,0,0,1}"
 

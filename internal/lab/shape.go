@@ -27,11 +27,8 @@ func ParseShape(text string) (Shape, error) {
 		n, err := strconv.ParseFloat(number, 64)
 		rate := n * map[string]float64{"kbit": 1e3, "mbit": 1e6, "gbit": 1e9}[part[len(number):]]
 		if err != nil || !(rate >= 1e3 && rate <= 1e11) {
-			return Shape{}, fmt.Errorf(
-				"link %q: %q is neither a rate (1kbit to 100gbit) nor a round trip (such as 40ms)",
-				text,
-				part,
-			)
+			return Shape{}, fmt.Errorf("link %q: %q is neither a rate (1kbit to 100gbit) nor a round trip (such "+
+				"as 40ms)", text, part)
 		}
 		s.Rate = int(rate)
 	}

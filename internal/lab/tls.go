@@ -33,7 +33,10 @@ func NewTLS(dir string) (TLS, error) {
 	var caKey *ecdsa.PrivateKey
 	for _, c := range []*x509.Certificate{
 		ca,
-		{Subject: pkix.Name{CommonName: "server"}, DNSNames: []string{"localhost"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}},
+		{
+			Subject: pkix.Name{CommonName: "server"}, DNSNames: []string{"localhost"},
+			ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		},
 		{Subject: pkix.Name{CommonName: "client"}, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}},
 	} {
 		key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -58,9 +61,7 @@ func NewTLS(dir string) (TLS, error) {
 	files["check.pem"] = files["client.pem"] + files["client.key"]
 	in := func(name string) string { return filepath.Join(dir, name) }
 	return TLS{
-		CA: in(
-			"ca.pem",
-		),
+		CA:             in("ca.pem"),
 		ServerCert:     in("server.pem"),
 		ServerKey:      in("server.key"),
 		ClientCert:     in("client.pem"),
@@ -86,7 +87,8 @@ management.ssl.keyfile = %[3]s
 `, t.CA, t.ServerCert, t.ServerKey, t.AMQPPort, t.ManagementPort)
 }
 
-// StartHAProxy puts a proxy before the broker's TLS listeners, as docs/security.md says. Access leads through it from then on.
+// StartHAProxy puts a proxy before the broker's TLS listeners, as docs/security.md says.
+// Access leads through it from then on.
 func (t *TLS) StartHAProxy(broker Access) (*Process, error) {
 	dir, node := filepath.Dir(t.CA), ports{t.AMQPPort, t.ManagementPort}
 	t.AMQPPort, t.ManagementPort = FreePort(), FreePort()

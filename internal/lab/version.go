@@ -51,13 +51,8 @@ func (v Version) find() (installation, error) {
 	}
 	found, _ := filepath.Glob(filepath.Join(prefix, pattern)) // The pattern is well formed.
 	if len(found) == 0 {
-		return installation{}, fmt.Errorf(
-			"RabbitMQ %s is not in %s: run scripts/install (it knows %s and %s)",
-			v,
-			prefix,
-			Current,
-			Debian,
-		)
+		return installation{}, fmt.Errorf("RabbitMQ %s is not in %s: run scripts/install (it knows %s and %s)",
+			v, prefix, Current, Debian)
 	}
 	return installation{sbin: found[0], erlang: erlang}, nil
 }

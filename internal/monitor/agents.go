@@ -98,10 +98,8 @@ func (t *Topic) Agents(q Query) Agents {
 		api.TroubleBacklog,
 	}
 	slices.SortFunc(troubled, func(a, b *ledger.Agent) int {
-		return cmp.Or(
-			slices.Index(worstFirst, trouble(a, now))-slices.Index(worstFirst, trouble(b, now)),
-			strings.Compare(a.Sender, b.Sender),
-		)
+		return cmp.Or(slices.Index(worstFirst, trouble(a, now))-slices.Index(worstFirst, trouble(b, now)),
+			strings.Compare(a.Sender, b.Sender))
 	})
 	slices.SortFunc(well, func(a, b *ledger.Agent) int { return strings.Compare(a.Sender, b.Sender) })
 	all := slices.Concat(troubled, well)

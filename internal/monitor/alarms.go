@@ -19,7 +19,8 @@ const (
 	named = 5
 )
 
-// watchStations raises one alarm for each kind of trouble, however many stations have it. Only a shared account gets its own.
+// watchStations raises one alarm for each kind of trouble, however many stations have it.
+// Only a shared account gets its own.
 func (t *Topic) watchStations(ctx context.Context) error {
 	alarms := alarm.Group{Set: t.Alarms}
 	defer alarms.Show(nil)
@@ -44,10 +45,8 @@ func (t *Topic) findAgentTrouble(found map[[2]string]string) {
 		}
 	}
 	for _, sender := range senders[api.TroubleTwin] {
-		found[[2]string{"twin", sender}] = fmt.Sprintf(
-			"two machines are sending as %s: stop the old one, or enrol the station again to shut it out",
-			sender,
-		)
+		found[[2]string{"twin", sender}] = fmt.Sprintf("two machines are sending as %s: stop the old one, "+
+			"or enrol the station again to shut it out", sender)
 	}
 	for kind, text := range map[api.Trouble]string{
 		api.TroubleProblem: "agents that cannot take files: %s; run station-client status there",
@@ -70,10 +69,8 @@ func (t *Topic) findMissing(found map[[2]string]string) error {
 		parts = append(parts, fmt.Sprintf("%d %s", missing.Causes[cause], cause))
 	}
 	if len(parts) > 0 {
-		found[[2]string{"missing", t.Names.Topic}] = fmt.Sprintf(
-			"reports of the last two hours are missing (%s); see metctl missing",
-			strings.Join(parts, ", "),
-		)
+		found[[2]string{"missing", t.Names.Topic}] = fmt.Sprintf("reports of the last two hours are missing (%s); "+
+			"see metctl missing", strings.Join(parts, ", "))
 	}
 	return err
 }

@@ -55,8 +55,8 @@ func national(t *testing.T, list string, entries []*journal.Entry) *Topic {
 	t.Parallel()
 	vhost, j := labtest.Vhost(t), journal.Journal{Stream: "S"}
 	labtest.Must(t, j.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
-	_, err := labtest.Channel(t, vhost.AMQP).
-		QueueDeclare("S", true, false, false, false, amqp.Table{"x-queue-type": "stream"})
+	_, err := labtest.Channel(t, vhost.AMQP).QueueDeclare("S", true, false, false, false,
+		amqp.Table{"x-queue-type": "stream"})
 	labtest.Must(t, err)
 	slices.SortFunc(entries, func(a, b *journal.Entry) int { return a.Time.Compare(b.Time) })
 	labtest.Must(t, j.Write(t.Context(), entries...))
@@ -72,15 +72,13 @@ func national(t *testing.T, list string, entries []*journal.Entry) *Topic {
 		topic.Stations, err = stationlist.Open(path, "", catalog.Builtin(), zerolog.Nop())
 		labtest.Must(t, err)
 	}
-	topic.Ledger, err = ledger.Open(
-		ledger.Options{
-			Dir:       t.TempDir(),
-			Journal:   j,
-			Catalog:   catalog.Builtin(),
-			National:  true,
-			Retention: 72 * time.Hour,
-		},
-	)
+	topic.Ledger, err = ledger.Open(ledger.Options{
+		Dir:       t.TempDir(),
+		Journal:   j,
+		Catalog:   catalog.Builtin(),
+		National:  true,
+		Retention: 72 * time.Hour,
+	})
 	labtest.Must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
@@ -141,10 +139,8 @@ func TestCountsAgreeWithCountingOneByOne(t *testing.T) {
 		for minute := 0; minute < 240; minute += every {
 			f := fate{at(minute), minute == 0 || random.IntN(5) > 0, random.IntN(5) == 0}
 			if f.arrived {
-				entries = append(
-					entries,
-					arrival(station, "BEFZ", code, f.at, map[bool]time.Duration{true: 6 * time.Minute}[f.late]),
-				)
+				entries = append(entries,
+					arrival(station, "BEFZ", code, f.at, map[bool]time.Duration{true: 6 * time.Minute}[f.late]))
 			}
 			if minute >= from && minute <= to && (minute < off || minute > off+30) {
 				owed = append(owed, f)
@@ -180,7 +176,9 @@ func states(t *testing.T, topic *Topic) string {
 }
 
 func network() (entries []*journal.Entry) {
-	for station, hours := range map[string][]int{"58001": {4, 3, 2, 1}, "58002": {3, 1}, "58457": {4, 3}, "58458": {4, 3}, "BENC": {4, 3, 2, 1}} {
+	for station, hours := range map[string][]int{
+		"58001": {4, 3, 2, 1}, "58002": {3, 1}, "58457": {4, 3}, "58458": {4, 3}, "BENC": {4, 3, 2, 1},
+	} {
 		for _, n := range hours {
 			centre := map[string]string{"580": "BEFZ", "584": "BEHZ", "BEN": "BENC"}[station[:3]]
 			entries = append(entries, arrival(station, centre, nationalHourly, hoursAgo(n), time.Minute))
@@ -215,11 +213,9 @@ func TestListDecidesAndIsReadAgain(t *testing.T) {
 		t.Error("the last good list was dropped")
 	}
 	labtest.Must(t, os.WriteFile(topic.Stations.Path, []byte(list+"58002,BEFZ\n"), 0o600))
-	labtest.Eventually(
-		t,
-		"the mended list",
-		func() bool { return len(alarms.List()) == 0 && strings.Contains(states(t, topic), "58002:momo") },
-	)
+	labtest.Eventually(t, "the mended list", func() bool {
+		return len(alarms.List()) == 0 && strings.Contains(states(t, topic), "58002:momo")
+	})
 }
 
 func TestFurtherTopicExpectsOnlyTheCodesItCarries(t *testing.T) {
@@ -237,11 +233,8 @@ func TestALedgerThatIsBehindSaysSo(t *testing.T) {
 		t.Errorf("a whole ledger gave %+v, %v", missing.Coverage, err)
 	}
 	state := ledger.State{Head: journal.Position{Time: hoursAgo(1)}, Since: hoursAgo(3)}
-	if got, want := coverage(
-		state,
-		q.From,
-	), (api.Coverage{Partial: true, Since: hoursAgo(3), Until: hoursAgo(1)}); got != want ||
-		!present(state).Equal(hoursAgo(1)) {
+	got, want := coverage(state, q.From), (api.Coverage{Partial: true, Since: hoursAgo(3), Until: hoursAgo(1)})
+	if got != want || !present(state).Equal(hoursAgo(1)) {
 		t.Errorf("got %+v up to %s, want %+v", got, present(state), want)
 	}
 	unread, err := ledger.Open(ledger.Options{Dir: t.TempDir(), Catalog: catalog.Builtin(), Retention: time.Hour})

@@ -25,10 +25,12 @@ const (
 
 var errBadDay = errors.New("a day's totals are damaged")
 
-// A day is one UTC day's counts for each station and code. It is kept packed, as a national centre holds 400 of 70,000 rows.
+// A day is one UTC day's counts for each station and code. It is kept packed, as a national centre holds
+// 400 of 70,000 rows.
 //
-// Stored, it is the varints format, start, from and the length of names, and then names and counts, each deflated. names has a line
-// for each row: station, centre and code, parted by NUL. counts has the varints of [storedCounts] for each row.
+// Stored, it is the varints format, start, from and the length of names, and then names and counts, each deflated.
+// names has a line for each row: station, centre and code, parted by NUL.
+// counts has the varints of [storedCounts] for each row.
 type day struct {
 	// The counts are of the observations from from on, which is start unless the ledger lacked the day's beginning.
 	start, from   int64
@@ -66,10 +68,12 @@ func (t *Topic) countDay(start time.Time, from int64) (*day, error) {
 	}
 	var names, numbers []byte
 	clean := strings.NewReplacer("\n", " ", "\x00", " ")
-	for _, o := range slices.SortedFunc(maps.Keys(byCode), func(a, b *owed) int { return cmp.Compare(a.Code, b.Code) }) {
+	codes := slices.SortedFunc(maps.Keys(byCode), func(a, b *owed) int { return cmp.Compare(a.Code, b.Code) })
+	for _, o := range codes {
 		for i, m := range r.members {
 			if c := &byCode[o][i]; *c != (api.Counts{}) {
-				for _, word := range [...]string{clean.Replace(m.id), "\x00", clean.Replace(m.centre), "\x00", o.Code, "\n"} {
+				words := [...]string{clean.Replace(m.id), "\x00", clean.Replace(m.centre), "\x00", o.Code, "\n"}
+				for _, word := range words {
 					names = append(names, word...)
 				}
 				for _, n := range storedCounts(c) {
@@ -111,11 +115,8 @@ func decodeDay(b []byte) (*day, error) {
 			return nil, errBadDay
 		}
 		if head[i], b = n, b[size:]; head[0] > dayFormat {
-			return nil, fmt.Errorf(
-				"a day's totals have format %d, and this version reads format %d: upgrade this program",
-				head[0],
-				dayFormat,
-			)
+			return nil, fmt.Errorf("a day's totals have format %d, and this version reads format %d: "+
+				"upgrade this program", head[0], dayFormat)
 		}
 	}
 	if head[3] > uint64(len(b)) {

@@ -20,8 +20,8 @@ func TestStoredDayIsReadAndANewerOneRefused(t *testing.T) {
 		return map[string]*api.Counts{"58847 BEFZ " + nationalHourly: &got}[station+" "+centre+" "+code]
 	}}
 	labtest.Must(t, reader.add(d))
-	if want := (api.Counts{Arrived: 23, OnTime: 21, Missing: 1, Corrected: 2, Repeated: 3, Local: 24, LocalOnTime: 22}); got != want ||
-		utc(d.start).Format(time.DateOnly) != "2027-01-01" {
+	want := (api.Counts{Arrived: 23, OnTime: 21, Missing: 1, Corrected: 2, Repeated: 3, Local: 24, LocalOnTime: 22})
+	if got != want || utc(d.start).Format(time.DateOnly) != "2027-01-01" {
 		t.Errorf("got %+v on %s", got, utc(d.start))
 	}
 	stored[0] = 2

@@ -97,10 +97,7 @@ func (s state) with(c *api.Counts) state {
 	case c.Arrived > 0:
 		other = onTime
 	}
-	if least := min(
-		s,
-		other,
-	); max(s, other) == missing && least != missing && least != notExpected &&
+	if least := min(s, other); max(s, other) == missing && least != missing && least != notExpected &&
 		least != pending {
 		return partlyMissing
 	}
@@ -148,12 +145,8 @@ func (t *Topic) Grid(q Query) (Grid, error) {
 		}
 	}
 	slices.SortFunc(shown, func(a, b int) int {
-		return cmp.Or(
-			cmp.Compare(lastGap[b], lastGap[a]),
-			cmp.Compare(counts[b].Missing, counts[a].Missing),
-			cmp.Compare(counts[b].Late, counts[a].Late),
-			a-b,
-		)
+		return cmp.Or(cmp.Compare(lastGap[b], lastGap[a]), cmp.Compare(counts[b].Missing, counts[a].Missing),
+			cmp.Compare(counts[b].Late, counts[a].Late), a-b)
 	})
 	grid.Count, grid.Rows = len(shown), []GridRow{}
 	for _, i := range page(shown, q) {
@@ -162,10 +155,8 @@ func (t *Topic) Grid(q Query) (Grid, error) {
 		for h := range grid.Hours {
 			letters.WriteByte(m.letter(states[h*width+i]))
 		}
-		grid.Rows = append(
-			grid.Rows,
-			GridRow{api.Row{Key: m.id, Name: m.name, Centre: m.centre, Counts: counts[i]}.Rated(), letters.String()},
-		)
+		grid.Rows = append(grid.Rows,
+			GridRow{api.Row{Key: m.id, Name: m.name, Centre: m.centre, Counts: counts[i]}.Rated(), letters.String()})
 	}
 	return grid, err
 }

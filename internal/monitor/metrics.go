@@ -49,76 +49,34 @@ func (t *Topic) collectStatus(out chan<- prometheus.Metric) {
 	topic, number := t.Names.Topic, map[bool]int{true: 1}
 	s, err := t.Status()
 	gauge(out, "active", "1 on the server that holds the topic's lease.", number[s.Active], "topic", topic)
-	gauge(
-		out,
-		"ledger_following",
-		"1 while the ledger reads the journal's end.",
-		number[s.Ledger.Following && err == nil],
-		"topic",
-		topic,
-	)
-	gauge(
-		out,
-		"ledger_rebuilding",
-		"1 while the ledger has older entries to read.",
-		number[s.Ledger.Rebuilding],
-		"topic",
-		topic,
-	)
-	for state, count := range map[string]int64{"on_time": s.Counts.OnTime, "late": s.Counts.Late, "missing": s.Counts.Missing, "pending": s.Counts.Pending} {
+	gauge(out, "ledger_following", "1 while the ledger reads the journal's end.",
+		number[s.Ledger.Following && err == nil], "topic", topic)
+	gauge(out, "ledger_rebuilding", "1 while the ledger has older entries to read.", number[s.Ledger.Rebuilding],
+		"topic", topic)
+	byState := map[string]int64{
+		"on_time": s.Counts.OnTime, "late": s.Counts.Late, "missing": s.Counts.Missing, "pending": s.Counts.Pending,
+	}
+	for state, count := range byState {
 		gauge(out, "recent_reports", "Scheduled reports of the last two hours.", count, "topic", topic, "state", state)
 	}
 	for cause, count := range s.Missing.Causes {
-		gauge(
-			out,
-			"recent_missing",
-			"Missing reports of the last two hours.",
-			count,
-			"topic",
-			topic,
-			"cause",
-			string(cause),
-		)
+		gauge(out, "recent_missing", "Missing reports of the last two hours.", count,
+			"topic", topic, "cause", string(cause))
 	}
 	gauge(out, "agents", "Agents that have been heard.", s.Agents.Count, "topic", topic)
-	for _, kind := range []api.Trouble{api.TroubleSilent, api.TroubleTwin, api.TroubleProblem, api.TroubleClock, api.TroubleBacklog} {
-		gauge(
-			out,
-			"agents_in_trouble",
-			"Agents by the first thing that is wrong with them.",
-			s.Agents.Troubles[kind],
-			"topic",
-			topic,
-			"trouble",
-			string(kind),
-		)
+	troubles := []api.Trouble{
+		api.TroubleSilent, api.TroubleTwin, api.TroubleProblem, api.TroubleClock, api.TroubleBacklog,
+	}
+	for _, kind := range troubles {
+		gauge(out, "agents_in_trouble", "Agents by the first thing that is wrong with them.", s.Agents.Troubles[kind],
+			"topic", topic, "trouble", string(kind))
 	}
 	for _, q := range t.lastQueues().Queues {
 		if q.Role != api.RoleOwn && q.Role != api.RoleOther {
-			gauge(
-				out,
-				"queue_waiting",
-				"Messages in a queue.",
-				q.Waiting,
-				"topic",
-				topic,
-				"queue",
-				q.Name,
-				"role",
-				q.Role,
-			)
-			gauge(
-				out,
-				"queue_consumers",
-				"Consumers of a queue.",
-				q.Consumers,
-				"topic",
-				topic,
-				"queue",
-				q.Name,
-				"role",
-				q.Role,
-			)
+			gauge(out, "queue_waiting", "Messages in a queue.", q.Waiting, "topic", topic, "queue", q.Name,
+				"role", q.Role)
+			gauge(out, "queue_consumers", "Consumers of a queue.", q.Consumers, "topic", topic, "queue", q.Name,
+				"role", q.Role)
 		}
 	}
 }
@@ -128,20 +86,17 @@ func (t *Topic) collectTotal(out chan<- prometheus.Metric) {
 	counter := func(name, help string, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.CounterValue, float64(value))
 	}
-	for outcome, count := range map[string]int64{"delivered": total.Delivered, "repeated": total.Repeated, "uplinked": total.Uplinked, "quarantined": total.Quarantined} {
+	byOutcome := map[string]int64{
+		"delivered": total.Delivered, "repeated": total.Repeated, "uplinked": total.Uplinked,
+		"quarantined": total.Quarantined,
+	}
+	for outcome, count := range byOutcome {
 		counter("reports_total", "Reports journalled while this server ran.", count, "topic", topic, "outcome", outcome)
 	}
 	for i, hop := range hopNames() {
 		l := &total.Latency[i]
-		counter(
-			"wrong_clock_reports_total",
-			"Reports left out of the latency for a wrong clock.",
-			l.WrongClock,
-			"topic",
-			topic,
-			"hop",
-			hop,
-		)
+		counter("wrong_clock_reports_total", "Reports left out of the latency for a wrong clock.", l.WrongClock,
+			"topic", topic, "hop", hop)
 		var count uint64
 		buckets := map[float64]uint64{}
 		for b, bound := range ledger.Bounds() {
@@ -149,6 +104,7 @@ func (t *Topic) collectTotal(out chan<- prometheus.Metric) {
 			buckets[bound.Seconds()] = count
 		}
 		desc := describe("latency_seconds", "How long reports took over a hop.", []string{"topic", topic, "hop", hop})
-		out <- prometheus.MustNewConstHistogram(desc, count+uint64(l.Buckets[len(l.Buckets)-1]), float64(l.Millis)/1000, buckets)
+		out <- prometheus.MustNewConstHistogram(desc, count+uint64(l.Buckets[len(l.Buckets)-1]), float64(l.Millis)/1000,
+			buckets)
 	}
 }

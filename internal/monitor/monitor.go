@@ -35,7 +35,8 @@ type Topic struct {
 	Stations *stationlist.Source
 	Replayer *replay.Replayer
 	Records  *record.View
-	// Active reports whether this server holds the topic's lease. A standby answers questions, but raises and stores nothing.
+	// Active reports whether this server holds the topic's lease.
+	// A standby answers questions, but raises and stores nothing.
 	Active func() bool
 	Alarms *alarm.Set
 	Log    zerolog.Logger
@@ -56,7 +57,8 @@ func (t *Topic) Run(ctx context.Context) error {
 	return parts.Wait()
 }
 
-// unlessStopped returns when read does or ctx ends. A call to the management API cannot be cut short, and must not delay a stop.
+// unlessStopped returns when read does or ctx ends. A call to the management API cannot be cut short, and must not
+// delay a stop.
 func unlessStopped(ctx context.Context, read func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- read() }()
@@ -87,9 +89,8 @@ type Query struct {
 func (q Query) check() error {
 	switch {
 	case !q.From.Before(q.To):
-		return answer.Invalid(
-			fmt.Errorf("the period from %s to %s is empty", q.From.Format(time.RFC3339), q.To.Format(time.RFC3339)),
-		)
+		return answer.Invalid(fmt.Errorf("the period from %s to %s is empty",
+			q.From.Format(time.RFC3339), q.To.Format(time.RFC3339)))
 	case q.To.Sub(q.From) > longestQuery:
 		return answer.Invalid(errors.New("the period is longer than 32 days; rates covers longer ones"))
 	}
@@ -98,7 +99,8 @@ func (q Query) check() error {
 
 func (q Query) selects(id, name, centre string) bool {
 	return (q.Centre == "" || q.Centre == centre) && (q.Station == "" || q.Station == id) &&
-		(q.Search == "" || strings.Contains(id, strings.ToUpper(q.Search)) || strings.Contains(strings.ToLower(name), strings.ToLower(q.Search)))
+		(q.Search == "" || strings.Contains(id, strings.ToUpper(q.Search)) ||
+			strings.Contains(strings.ToLower(name), strings.ToLower(q.Search)))
 }
 
 func page[T any](rows []T, q Query) []T {

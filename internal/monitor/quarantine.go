@@ -14,7 +14,8 @@ import (
 
 const (
 	quarantineShown = 200
-	// Listing takes the messages out of the queue for a moment, where metctl would miss them, so a list is kept while their count stands.
+	// Listing takes the messages out of the queue for a moment, where metctl would miss them, so a list is kept while
+	// their count stands.
 	quarantineKept = time.Minute
 )
 
@@ -35,14 +36,11 @@ type quarantineList struct {
 }
 
 func (t *Topic) visitQuarantine(ctx context.Context, decide func(*quarantine.Item) (quarantine.Verdict, error)) error {
-	return quarantine.Quarantine{
+	held := quarantine.Quarantine{
 		Queue: t.Names.Quarantine,
 		From:  t.Names.Intake,
-	}.Visit(
-		ctx,
-		t.Ledger.Journal.Endpoint,
-		decide,
-	)
+	}
+	return held.Visit(ctx, t.Ledger.Journal.Endpoint, decide)
 }
 
 // Quarantine lists what is in quarantine.

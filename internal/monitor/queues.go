@@ -78,10 +78,8 @@ func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
 		return err
 	}
 	client := t.Records.Store.API
-	found, err := client.ListQueuesWithParametersIn(
-		client.VHost,
-		url.Values{"columns": {"name,type,exclusive,messages,consumers,message_stats"}},
-	)
+	found, err := client.ListQueuesWithParametersIn(client.VHost,
+		url.Values{"columns": {"name,type,exclusive,messages,consumers,message_stats"}})
 	if err != nil {
 		return client.Explain("list the queues", err)
 	}

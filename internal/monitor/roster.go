@@ -55,7 +55,8 @@ type owed struct {
 // A duty is one member's owing of one code.
 type duty struct {
 	*member
-	// number is the member's, copied to spare counting a fetch, and group is its centre's place in the roster's centres.
+	// number is the member's, copied to spare counting a fetch, and group is its centre's place in the roster's
+	// centres.
 	number, group int
 	sender        string
 	series        int // -1 if never heard
@@ -117,10 +118,8 @@ func (t *Topic) newRoster(list *stationlist.List, series map[string][]ledger.Ser
 			d.number = d.member.number
 			d.group, _ = slices.BinarySearch(r.centres, d.centre)
 		}
-		slices.SortFunc(
-			o.duties,
-			func(a, b duty) int { return a.number - b.number },
-		) // Counting then runs through memory in order.
+		// Counting then runs through memory in order.
+		slices.SortFunc(o.duties, func(a, b duty) int { return a.number - b.number })
 	}
 	return r
 }
@@ -163,10 +162,10 @@ func (t *Topic) addHeard(r *roster) (heard [][]string) {
 			if m.listed != nil {
 				t.addListed(o, duty{member: m, sender: s.Sender, series: n})
 			} else if s.First != 0 {
-				o.duties, m.measurable = append(
-					o.duties,
-					duty{member: m, sender: s.Sender, series: n, from: s.First, to: cmp.Or(s.Until, math.MaxInt64)},
-				), true
+				o.duties, m.measurable = append(o.duties,
+					duty{
+						member: m, sender: s.Sender, series: n, from: s.First, to: cmp.Or(s.Until, math.MaxInt64),
+					}), true
 			}
 		}
 	}

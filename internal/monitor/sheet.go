@@ -73,22 +73,10 @@ func (s *sheet) outcome(d *duty) (o outcome) {
 // count sets c to the counts of the times in o.owed.
 func (s *sheet) count(o *outcome, c *api.Counts) {
 	among := func(set uint64) int64 { return int64(bits.OnesCount64(set & o.owed)) }
-	c.Arrived, c.OnTime, c.Missing, c.Pending = among(
-		o.arrived,
-	), among(
-		o.onTime,
-	), among(
-		s.due&^o.arrived,
-	), among(
-		^s.due&^o.arrived,
-	)
-	c.Corrected, c.Repeated, c.Local, c.LocalOnTime = among(
-		o.corrected,
-	), o.repeats, among(
-		o.local,
-	), among(
-		o.localOnTime,
-	)
+	c.Arrived, c.OnTime = among(o.arrived), among(o.onTime)
+	c.Missing, c.Pending = among(s.due&^o.arrived), among(^s.due&^o.arrived)
+	c.Corrected, c.Repeated = among(o.corrected), o.repeats
+	c.Local, c.LocalOnTime = among(o.local), among(o.localOnTime)
 	c.Derive()
 }
 
@@ -105,10 +93,7 @@ func (t *Topic) fill(s *sheet) error {
 	clear(s.touched)
 	arrived, onTime := t.judge()
 	perfect := arrived | onTime | ledger.Arrived | ledger.ArrivedOnTime
-	return t.Ledger.Scan(
-		s.Code,
-		s.first,
-		s.slot(bits.Len64(s.all)-1)+1,
+	return t.Ledger.Scan(s.Code, s.first, s.slot(bits.Len64(s.all)-1)+1,
 		func(slot int64, first int, cells ledger.Cells) {
 			bit := uint64(1) << ((slot - s.first) / s.every)
 			for i := range min(cells.Len(), s.series-first) { // The ledger may know more series than the roster.
@@ -135,8 +120,7 @@ func (t *Topic) fill(s *sheet) error {
 					o.repeats += int64(cell.Repeats())
 				}
 			}
-		},
-	)
+		})
 }
 
 // known returns the time from which the ledger can tell that a report of a code is missing.

@@ -16,7 +16,11 @@ func TestTheAlarmForSkippedReportsSaysUntilWhenTheyCanBeFilled(t *testing.T) {
 		oldest       journal.Position
 		maxAge, want string
 	}{
-		{journal.Position{Time: now.Add(-3 * time.Hour)}, "8h", "until about " + now.Add(6*time.Hour).Format(time.RFC3339)},
+		{
+			journal.Position{Time: now.Add(-3 * time.Hour)},
+			"8h",
+			"until about " + now.Add(6*time.Hour).Format(time.RFC3339),
+		},
 		{journal.Position{Offset: 9, Time: now.Add(-3 * time.Hour)}, "7D", now.Add(time.Hour).Format(time.RFC3339)},
 		{journal.Position{Offset: 9, Time: now.Add(-time.Hour)}, "7D", "in part only"},
 		{journal.Position{Time: now.Add(-3 * time.Hour)}, "", "not known"},

@@ -45,13 +45,8 @@ func (t *Topic) Station(q Query) (Station, error) {
 	}
 	m := r.byID[q.Station]
 	if m == nil && result.Agent == nil {
-		return result, answer.NotFound(
-			fmt.Errorf(
-				"no station %q is expected in the topic %s; a search finds its reports all the same",
-				q.Station,
-				t.Names.Topic,
-			),
-		)
+		return result, answer.NotFound(fmt.Errorf("no station %q is expected in the topic %s; "+
+			"a search finds its reports all the same", q.Station, t.Names.Topic))
 	} else if m == nil {
 		return result, nil
 	}
@@ -82,10 +77,9 @@ func (t *Topic) Station(q Query) (Station, error) {
 			result.Observations = append(result.Observations, one)
 		}
 	})
-	slices.SortFunc(
-		result.Observations,
-		func(a, b Observation) int { return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Code, b.Code)) },
-	)
+	slices.SortFunc(result.Observations, func(a, b Observation) int {
+		return cmp.Or(b.Time.Compare(a.Time), cmp.Compare(a.Code, b.Code))
+	})
 	result.Row = result.Rated()
 	return result, cmp.Or(err, failure)
 }

@@ -41,7 +41,9 @@ func (t *Topic) Status() (api.TopicStatus, error) {
 			s.Waiting["stations"] += a.Waiting
 		}
 	}
-	for _, role := range []string{api.RoleIntake, api.RoleUplink, api.RoleParked, api.RoleProcessor, api.RoleSubscriber, api.RoleQuarantine} {
+	for _, role := range []string{
+		api.RoleIntake, api.RoleUplink, api.RoleParked, api.RoleProcessor, api.RoleSubscriber, api.RoleQuarantine,
+	} {
 		s.Waiting[role] = queues.waiting(role)
 	}
 	all, by := recent(now), "code"
@@ -77,16 +79,13 @@ func (t *Topic) Choices() Choices {
 	r, choices := t.roster(), Choices{Codes: []Code{}}
 	for _, code := range slices.Sorted(maps.Keys(r.codes)) {
 		if o := r.codes[code]; len(o.duties) > 0 {
-			choices.Codes = append(
-				choices.Codes,
-				Code{code, o.Title, o.TitleZH, o.Every.Seconds(), o.Deadline.Seconds()},
-			)
+			choices.Codes = append(choices.Codes,
+				Code{code, o.Title, o.TitleZH, o.Every.Seconds(), o.Deadline.Seconds()})
 		}
 	}
-	choices.Centres = slices.DeleteFunc(
-		append([]string{}, r.centres...),
-		func(centre string) bool { return centre == "" },
-	)
+	choices.Centres = slices.DeleteFunc(append([]string{}, r.centres...), func(centre string) bool {
+		return centre == ""
+	})
 	return choices
 }
 

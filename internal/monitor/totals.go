@@ -21,7 +21,8 @@ const (
 	// totalsKind is the kind of the entries in the stream of totals, which is laid out as a journal.
 	totalsKind journal.Kind = "totals"
 	totalsKept              = 400 * when.Day
-	// totalsPeriod is how often finished days are looked at, and storePeriod how often one that keeps changing is stored again.
+	// totalsPeriod is how often finished days are looked at, and storePeriod how often one that keeps changing is
+	// stored again.
 	totalsPeriod = 2 * time.Second
 	storePeriod  = 10 * time.Minute
 )
@@ -51,7 +52,8 @@ type basis struct {
 	until int64
 }
 
-// day returns the best totals of a day: the ledger's, unless the stored ones cover more of it. fresh is set if they should be stored.
+// day returns the best totals of a day: the ledger's, unless the stored ones cover more of it.
+// fresh is set if they should be stored.
 func (t *Topic) day(start time.Time) (best *day, fresh bool, err error) {
 	t.totals.mu.Lock()
 	defer t.totals.mu.Unlock()
@@ -140,10 +142,9 @@ func (t *Topic) learn(e *journal.Entry) error {
 	}
 	t.totals.stored[d.start] = d
 	maps.DeleteFunc(t.totals.stored, func(start int64, _ *day) bool { return time.Since(utc(start)) > totalsKept })
-	maps.DeleteFunc(
-		t.totals.counted,
-		func(start int64, _ counted) bool { return time.Since(utc(start)) > t.Ledger.Retention+when.Day },
-	)
+	maps.DeleteFunc(t.totals.counted, func(start int64, _ counted) bool {
+		return time.Since(utc(start)) > t.Ledger.Retention+when.Day
+	})
 	return nil
 }
 

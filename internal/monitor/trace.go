@@ -55,13 +55,8 @@ func (t *Topic) Trace(ctx context.Context, id string, zone *time.Location) (api.
 		}
 		for i, r := range reports {
 			if wanted(&r.Header, "") {
-				addEvent(
-					&trace,
-					t.Names.Topic,
-					r,
-					sizes[i],
-					api.Event{Kind: string(e.Kind), Time: e.Time, Offset: e.Offset},
-				)
+				addEvent(&trace, t.Names.Topic, r, sizes[i],
+					api.Event{Kind: string(e.Kind), Time: e.Time, Offset: e.Offset})
 			}
 		}
 		for _, rejected := range e.Rejections {
@@ -114,10 +109,9 @@ func (t *Topic) search(
 }
 
 func addEvent(t *api.Trace, topic string, r *envelope.Report, size int, e api.Event) {
-	i := slices.IndexFunc(
-		t.Reports,
-		func(known *api.Traced) bool { return known.Header.UUID == r.UUID && r.UUID != "" },
-	)
+	i := slices.IndexFunc(t.Reports, func(known *api.Traced) bool {
+		return known.Header.UUID == r.UUID && r.UUID != ""
+	})
 	if i < 0 {
 		i = len(t.Reports)
 		first := &api.Traced{Topic: topic, Header: r.Header, Key: r.Key, Extra: texts(r.Extra)}

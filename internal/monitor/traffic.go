@@ -36,8 +36,8 @@ func newHop(name string, l *ledger.Latency) api.Hop {
 	for i, upper := range ledger.Bounds() {
 		percentile := func(into *float64, share float64) {
 			if rank := share*float64(h.Measured) - float64(below); rank > 0 {
-				*into = (lower + time.Duration(float64(upper-lower)*min(1, rank/float64(l.Buckets[i])))).Round(time.Millisecond).
-					Seconds()
+				*into = (lower + time.Duration(float64(upper-lower)*min(1,
+					rank/float64(l.Buckets[i])))).Round(time.Millisecond).Seconds()
 			}
 		}
 		percentile(&h.Median, 0.5)

@@ -26,7 +26,8 @@ type Webhook struct {
 	URL settings.URL
 	// Server names the sender, as in "provincial-relay BEFZ".
 	Server string
-	// Period is the least time between two messages. An alarm is posted once it has stood that long, so that a blip wakes nobody.
+	// Period is the least time between two messages. An alarm is posted once it has stood that long, so that a blip
+	// wakes nobody.
 	Period time.Duration
 	Alarms *alarm.Set
 	Log    zerolog.Logger
@@ -56,10 +57,9 @@ func (w Webhook) Run(ctx context.Context) error {
 	return broker.Retry(ctx, w.Log, func(ctx context.Context) error {
 		for broker.Sleep(ctx, w.Period) {
 			known := identify(told)
-			standing := slices.DeleteFunc(
-				w.Alarms.List(),
-				func(a alarm.Alarm) bool { return time.Since(a.Since) < w.Period && !known[idOf(a)] },
-			)
+			standing := slices.DeleteFunc(w.Alarms.List(), func(a alarm.Alarm) bool {
+				return time.Since(a.Since) < w.Period && !known[idOf(a)]
+			})
 			notice := Notice{
 				Server:  w.Server,
 				Raised:  group(standing, known),
@@ -108,10 +108,8 @@ func group(alarms []alarm.Alarm, except map[[2]string]bool) []AlarmGroup {
 func (w Webhook) post(ctx context.Context, n Notice) error {
 	lines := []string{"metrelay " + n.Server}
 	for _, g := range n.Raised {
-		lines = append(
-			lines,
-			fmt.Sprintf("ALARM %s (%d) %s: %s", g.Kind, g.Count, g.Alarms[0].Subject, g.Alarms[0].Text),
-		)
+		lines = append(lines,
+			fmt.Sprintf("ALARM %s (%d) %s: %s", g.Kind, g.Count, g.Alarms[0].Subject, g.Alarms[0].Text))
 	}
 	for _, g := range n.Cleared {
 		lines = append(lines, fmt.Sprintf("cleared %s (%d) %s", g.Kind, g.Count, g.Alarms[0].Subject))

@@ -20,7 +20,8 @@ func checkCommand(tier topology.Tier) *cli.Command {
 	return &cli.Command{
 		Name:  "check",
 		Usage: "find what in the settings or on the broker will lose or hold up reports",
-		Description: "It changes nothing, and exits with 1 if it finds a fault; a warning alone gives 0. Example:\n\n   " +
+		Description: "It changes nothing, and exits with 1 if it finds a fault; a warning alone gives 0. " +
+			"Example:\n\n   " +
 			name + " check --config " + name + ".toml",
 		Flags: append(flags(tier), command.JSONFlag()),
 		Action: func(c *cli.Context) error {
@@ -65,7 +66,8 @@ func accountFindings(s config.Settings) []health.Finding {
 	for _, address := range slices.Concat(s.Uplink.Broker, s.Uplink.Backup) {
 		if user := address.Reveal().User.Username(); envelope.IsCentre(user) && user != s.Centre {
 			return []health.Finding{{Kind: "uplink", Subject: user, Warning: true, Text: fmt.Sprintf(
-				"the centre is %s, but the uplink's account is %s: an enrolled province may send only as itself, so correct centre or uplink.broker",
+				"the centre is %s, but the uplink's account is %s: an enrolled province may send only as itself, "+
+					"so correct centre or uplink.broker",
 				s.Centre,
 				user,
 			)}}

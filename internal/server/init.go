@@ -71,11 +71,7 @@ func initialise[Part any](c *cli.Context, tier topology.Tier, path string, part 
 		}{path, plan})
 	}
 	plan.Print(c.App.Writer)
-	_, err = fmt.Fprintf(
-		c.App.Writer,
-		"\nThe settings are in %s. Next:\n  %s check --config %[1]s\n  %[2]s run --config %[1]s\n",
-		path,
-		config.Program(tier),
-	)
+	_, err = fmt.Fprintf(c.App.Writer, "\nThe settings are in %s. Next:\n  %s check --config %[1]s\n"+
+		"  %[2]s run --config %[1]s\n", path, config.Program(tier))
 	return err
 }

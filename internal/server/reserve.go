@@ -15,7 +15,7 @@ func (t *topic) keepReserve(ctx context.Context) error {
 	if t != t.topics[0] {
 		return nil
 	}
-	return reserve.Reserve{
+	keeper := reserve.Reserve{
 		Endpoint:  t.endpoint,
 		Nodes:     t.api.ListNodes,
 		Topic:     t.Name,
@@ -23,5 +23,6 @@ func (t *topic) keepReserve(ctx context.Context) error {
 		FillAfter: fillReserveAfter,
 		Alarms:    t.alarms,
 		Log:       t.part("reserve"),
-	}.Run(ctx)
+	}
+	return keeper.Run(ctx)
 }

@@ -19,14 +19,13 @@ import (
 // runDownlink runs this tier's end of the way between provinces, where there is one.
 func (t *topic) runDownlink(ctx context.Context) error {
 	if t.Tier == topology.National {
-		return downlink.Desk{
+		desk := downlink.Desk{
 			Names:    t.names,
 			Endpoint: t.endpoint,
 			Records:  t.records,
 			Log:      t.part("downlink"),
-		}.Run(
-			ctx,
-		)
+		}
+		return desk.Run(ctx)
 	}
 	if t.names.Uplink == "" || t.Settings.Uplink.Mode != uplink.Bundles {
 		return nil
@@ -69,14 +68,12 @@ func (s *server) serveSubscribers() {
 
 func subscriberRoutes(board *subscription.Board) *http.ServeMux {
 	mux, reports := http.NewServeMux(), feed.New(board.Journal(), board.Stations)
-	mux.Handle(
-		"/api/v1/subscriptions",
-		web.JSON(func(r *http.Request) ([]subscription.Status, error) { return board.Subscriptions(r.Context()) }),
-	)
-	mux.Handle(
-		"/api/v1/published",
-		web.JSON(func(r *http.Request) (*subscription.Survey, error) { return board.Published(r.Context()) }),
-	)
+	mux.Handle("/api/v1/subscriptions", web.JSON(func(r *http.Request) ([]subscription.Status, error) {
+		return board.Subscriptions(r.Context())
+	}))
+	mux.Handle("/api/v1/published", web.JSON(func(r *http.Request) (*subscription.Survey, error) {
+		return board.Published(r.Context())
+	}))
 	mux.HandleFunc("/api/v1/pull", reports.Pull)
 	mux.HandleFunc("/api/v1/events", reports.Events)
 	return mux

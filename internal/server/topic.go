@@ -38,9 +38,9 @@ type topic struct {
 func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 	t = &topic{server: s, Topic: from, names: from.Names(s.Tier), log: s.log.With().Str("topic", from.Name).Logger()}
 	t.queues = intake.Queues{Endpoint: s.endpoint, API: s.api, Names: t.names, Alarms: s.alarms}
-	t.records = record.NewView(
-		record.Store{API: s.api, Endpoint: s.endpoint, Exchange: t.names.State, Control: t.names.Control},
-	)
+	t.records = record.NewView(record.Store{
+		API: s.api, Endpoint: s.endpoint, Exchange: t.names.State, Control: t.names.Control,
+	})
 	t.records.File = filepath.Join(s.State, "records", t.Name+".json")
 	t.records.Alarms, t.records.Log = s.alarms, t.part("records")
 	t.ledger, err = ledger.Open(ledger.Options{
@@ -102,14 +102,12 @@ func (t *topic) lead(ctx context.Context) error {
 	group.Go(func() error { return t.keepReserve(ctx) })
 	group.Go(func() error { return broker.Retry(ctx, t.part("stations"), t.board.PublishColumns) })
 	// Not waited for: a call to the management API cannot be cut short, and must not delay a handover.
-	go health.Broker{
+	watcher := health.Broker{
 		API:    t.api.Client,
 		Vhost:  t.api.VHost,
 		Tier:   t.Tier,
 		Topics: []topology.Topic{t.Topic},
-	}.Watch(
-		ctx,
-		t.alarms,
-	)
+	}
+	go watcher.Watch(ctx, t.alarms)
 	return group.Wait()
 }

@@ -56,11 +56,8 @@ func (o Office) Record(accounts []topology.Account) error {
 			return err
 		}
 		if tags, exists := users[a.Name]; exists && !slices.Equal(tags, tagsOf(a.Role)) {
-			return fmt.Errorf(
-				"the broker has a user %s that was not enrolled as a %s: choose another name, or remove that user first",
-				a.Name,
-				a.Role,
-			)
+			return fmt.Errorf("the broker has a user %s that was not enrolled as a %s: choose another name, "+
+				"or remove that user first", a.Name, a.Role)
 		}
 		if _, err := o.rights(a); err != nil {
 			return err
@@ -84,11 +81,8 @@ func validate(a topology.Account) error {
 	case a.Role == topology.RoleProvince && !envelope.IsCentre(a.Name):
 		return fmt.Errorf("a province is enrolled as its centre, four capital letters such as BEHZ, not %q", a.Name)
 	case a.Role != topology.RoleProvince && a.Role != topology.RoleConsumer && !envelope.IsCentre(a.Centre):
-		return fmt.Errorf(
-			"the centre of %s is %.80q: give --centre with four capital letters, such as BEHZ",
-			a.Name,
-			a.Centre,
-		)
+		return fmt.Errorf("the centre of %s is %.80q: give --centre with four capital letters, such as BEHZ",
+			a.Name, a.Centre)
 	case slices.ContainsFunc(a.Stations, func(id string) bool { return id == "" || strings.ContainsAny(id, ", ") }):
 		return errors.New("give one station to each --station, or use --list")
 	case (a.Role == topology.RoleGateway || a.Role == topology.RoleProcessor) && len(a.Stations) == 0:

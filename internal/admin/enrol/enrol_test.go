@@ -104,10 +104,7 @@ func TestSendersPublishOnlyAsThemselves(t *testing.T) {
 			f.holds(f.enrol(topology.Account{Name: name, Role: role, Stations: []string{"F1001"}}),
 				[]act{publish("X.OBS", "R."+name+".NATIONAL"), publish("X.OBS", "H."+name)},
 				[]act{
-					publish(
-						"X.OBS",
-						"R.58848.NATIONAL",
-					),
+					publish("X.OBS", "R.58848.NATIONAL"),
 					publish("X.OBS", "R."+name+"1.NATIONAL"),
 					publish("X.OBS_PQC", "H.58848"),
 					publish("", "Q.OBS.TO.BABJ"),
@@ -118,15 +115,13 @@ func TestSendersPublishOnlyAsThemselves(t *testing.T) {
 				})
 		}
 		name := labtest.Unique("mdos")
-		f.holds(
-			f.enrol(topology.Account{Name: name, Role: topology.RoleProcessor, Stations: []string{"58847"}}),
+		f.holds(f.enrol(topology.Account{Name: name, Role: topology.RoleProcessor, Stations: []string{"58847"}}),
 			[]act{declare("Q.OBS.TO.Server"), read("Q.OBS.TO.Server"), publish("X.OBS_PQC", "R."+name+".NATIONAL")},
 			[]act{
 				publish("X.OBS", "R."+name+".NATIONAL"),
 				publish("X.OBS_PQC", "R.58848.NATIONAL"),
 				read("Q.OBS.TO.BABJ"),
-			},
-		)
+			})
 	})
 }
 
@@ -135,38 +130,25 @@ func TestProvincesAndConsumersKeepToTheirOwn(t *testing.T) {
 	labtest.EachVersion(t, func(t *testing.T, v lab.Access) {
 		f := office(t, v, topology.National, topology.Topic{Name: "OBS"})
 		labtest.Must(t, declare("Q.OBS.DOWN.TSTA")(labtest.Channel(t, v.AMQP)))
-		f.holds(
-			f.enrol(topology.Account{Name: "TSTA", Role: topology.RoleProvince}),
-			[]act{publish("X.OBS.BUNDLES", "B.TSTA"), read("Q.OBS.DOWN.TSTA")},
-			[]act{
+		f.holds(f.enrol(topology.Account{Name: "TSTA", Role: topology.RoleProvince}),
+			[]act{publish("X.OBS.BUNDLES", "B.TSTA"), read("Q.OBS.DOWN.TSTA")}, []act{
 				publish("X.OBS.BUNDLES", "B.BEHZ"),
 				publish("X.OBS", "R.TSTA.x"),
 				read("Q.OBS.DOWN.BEHZ"),
 				read("Q.OBS.INGEST"),
-			},
-		)
+			})
 
 		name := labtest.Unique("c")
-		labtest.Must(
-			t,
-			record.Save(
-				f.Stores()[0],
-				topology.SubscriptionKind,
-				name,
-				topology.Subscription{Name: name, Queue: "Q.OBS.TO.CIMISS"},
-			),
-		)
-		f.holds(
-			f.enrol(topology.Account{Name: name, Role: topology.RoleConsumer}),
-			[]act{declare("Q.OBS.TO.CIMISS"), read("Q.OBS.TO.CIMISS")},
-			[]act{
+		labtest.Must(t, record.Save(f.Stores()[0], topology.SubscriptionKind, name,
+			topology.Subscription{Name: name, Queue: "Q.OBS.TO.CIMISS"}))
+		f.holds(f.enrol(topology.Account{Name: name, Role: topology.RoleConsumer}),
+			[]act{declare("Q.OBS.TO.CIMISS"), read("Q.OBS.TO.CIMISS")}, []act{
 				read("Q.OBS.TO.MICAPS"),
 				read("S.OBS.JOURNAL"),
 				bind("Q.OBS.TO.CIMISS", "X.OBS"),
 				publish("X.OBS", "R."+name+".x"),
 				declare("mine"),
-			},
-		)
+			})
 	})
 }
 

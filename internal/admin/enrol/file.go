@@ -78,12 +78,8 @@ func (g grant) write(path string, l login, watch []string) error {
 			Watch:    watch,
 		}, "station-client init"
 	}
-	heading := fmt.Sprintf(
-		"# The account of the %s %s. This file holds its secret: let no one else read it.\n# Use: %s %[2]s.toml",
-		g.Role,
-		g.Name,
-		use,
-	)
+	heading := fmt.Sprintf("# The account of the %s %s. This file holds its secret: let no one else read it.\n"+
+		"# Use: %s %[2]s.toml", g.Role, g.Name, use)
 	return settings.WriteFile(path, heading, f)
 }
 

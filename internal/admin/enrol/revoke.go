@@ -20,10 +20,8 @@ func (o Office) Revoke(names []string) error {
 			return fmt.Errorf("the broker has no account %.80q", name)
 		}
 		if len(tags) != 1 || !strings.HasPrefix(tags[0], tagPrefix) {
-			return fmt.Errorf(
-				"the user %s was not made by metctl enrol: remove it with rabbitmqctl, if you mean to",
-				name,
-			)
+			return fmt.Errorf("the user %s was not made by metctl enrol: remove it with rabbitmqctl, if you mean to",
+				name)
 		}
 	}
 	for _, name := range names {

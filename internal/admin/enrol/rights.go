@@ -22,10 +22,9 @@ type rights struct {
 func (r rights) permissions() rabbithole.Permissions {
 	// RabbitMQ calls the default exchange amq.default here, so an empty list matches nothing.
 	return rabbithole.Permissions{
-		Configure: topology.Exactly(
-			r.declare...),
-		Write: topology.Exactly(r.publish...),
-		Read:  topology.Exactly(r.consume...),
+		Configure: topology.Exactly(r.declare...),
+		Write:     topology.Exactly(r.publish...),
+		Read:      topology.Exactly(r.consume...),
 	}
 }
 
@@ -56,9 +55,8 @@ func (o Office) rights(a topology.Account) (r rights, err error) {
 	case a.Role == topology.RoleConsumer && len(r.consume) == 0:
 		return r, fmt.Errorf("no subscription %s has a queue: make it first, with metctl subscribe %[1]s", a.Name)
 	case a.Role == topology.RoleProcessor && (len(r.consume) == 0 || len(r.publish) == 0):
-		return r, errors.New(
-			"a processor reads one topic and publishes to another: give both, as in --topic OBS --topic OBS_PQC",
-		)
+		return r, errors.New("a processor reads one topic and publishes to another: give both, " +
+			"as in --topic OBS --topic OBS_PQC")
 	}
 	return r, nil
 }

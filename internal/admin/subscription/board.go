@@ -20,7 +20,8 @@ var Script string
 const (
 	// surveyWait is how long a request waits for a new survey before it takes the last one.
 	surveyWait = 150 * time.Millisecond
-	// A survey serves for surveyRest and for ten times what it took, so that an open page costs a tenth of a core at most.
+	// A survey serves for surveyRest and for ten times what it took, so that an open page costs a tenth of a core at
+	// most.
 	surveyRest  = 2 * time.Second
 	surveyLimit = 5 * time.Minute
 	// columnsEvery is how soon a new column of the station list can be used in a filter.

@@ -31,10 +31,8 @@ func holding(t *testing.T, format string) subscription.Office {
 	}
 	labtest.Must(t, o.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
 	o.Store.Endpoint = o.Endpoint
-	labtest.Must(
-		t,
-		labtest.Channel(t, vhost.AMQP).ExchangeDeclare(o.Names.State, "fanout", true, false, true, false, nil),
-	)
+	labtest.Must(t, labtest.Channel(t, vhost.AMQP).ExchangeDeclare(o.Names.State, "fanout", true, false, true,
+		false, nil))
 	stored, err := os.ReadFile("testdata/format-1.json")
 	labtest.Must(t, err)
 	var binding rabbithole.BindingInfo
@@ -47,13 +45,11 @@ func holding(t *testing.T, format string) subscription.Office {
 func TestFormat1Opens(t *testing.T) {
 	list, err := holding(t, "1").List(t.Context())
 	want := topology.Subscription{
-		Name:   "FLOOD",
-		Filter: `IIIII in ["58847", "58846"]`,
-		Form:   "cts2",
-		Queue:  "Q.OBS.TO.FLOOD",
-		MaxAge: settings.Duration(
-			2 * time.Hour,
-		),
+		Name:        "FLOOD",
+		Filter:      `IIIII in ["58847", "58846"]`,
+		Form:        "cts2",
+		Queue:       "Q.OBS.TO.FLOOD",
+		MaxAge:      settings.Duration(2 * time.Hour),
 		MaxLength:   5000,
 		UrgentFirst: true,
 		Deadline:    settings.Duration(10 * time.Second),

@@ -27,11 +27,8 @@ func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss 
 	}
 	i := slices.IndexFunc(list, func(s Status) bool { return s.Name == name })
 	if i < 0 {
-		return Outcome{}, fmt.Errorf(
-			"there is no subscription %q in the topic %s; metctl subscriptions lists them",
-			name,
-			o.Names.Topic,
-		)
+		return Outcome{}, fmt.Errorf("there is no subscription %q in the topic %s; metctl subscriptions lists them",
+			name, o.Names.Topic)
 	}
 	outcome, loss := Outcome{Subscription: list[i].Subscription, Notes: []string{}}, o.loss(list[i])
 	if loss != "" {
@@ -87,10 +84,8 @@ func (o Office) loss(s Status) string {
 		parts = append(parts, s.Queue+" has a consumer, which may hold reports that it has not acknowledged")
 	}
 	if !s.BehindSince.IsZero() {
-		parts = append(
-			parts,
-			fmt.Sprintf("%s is still owed reports since %s", s.Name, s.BehindSince.Format(time.RFC3339)),
-		)
+		parts = append(parts, fmt.Sprintf("%s is still owed reports since %s",
+			s.Name, s.BehindSince.Format(time.RFC3339)))
 	}
 	return strings.Join(parts, ", and ")
 }
@@ -128,11 +123,8 @@ func (o Office) dismantle(ctx context.Context, outcome *Outcome, confirmed bool)
 	if err != nil {
 		return fmt.Errorf("%s gets no more reports, but its queue or binding is left: %w", s.Name, err)
 	}
-	if err := management.Done(
-		api.DeletePolicy(api.VHost, o.Names.SubscriptionPolicy(s.Name)),
-	); !management.IsNotFound(
-		err,
-	) {
+	err = management.Done(api.DeletePolicy(api.VHost, o.Names.SubscriptionPolicy(s.Name)))
+	if !management.IsNotFound(err) {
 		return api.Explain("remove the policy of "+s.Name, err)
 	}
 	return nil

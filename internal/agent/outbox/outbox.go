@@ -34,7 +34,8 @@ const (
 
 	// nextRows gives up to 1,000 rows and about 4 MiB. Of an oversized body it gives enough to be refused.
 	nextRows = `
-SELECT id, code, coalesce(station, ''), observed, coalesce(mark, ''), coalesce(name, 'outbox-' || id), substring(body FOR $1)
+SELECT id, code, coalesce(station, ''), observed, coalesce(mark, ''), coalesce(name, 'outbox-' || id), ` +
+		`substring(body FOR $1)
 FROM (SELECT *, sum(length(body)) OVER (ORDER BY id) - length(body) AS before
       FROM (SELECT * FROM metrelay_outbox WHERE refused IS NULL ORDER BY id LIMIT 1000) first) sized
 WHERE before < 4194304 ORDER BY id`
@@ -95,8 +96,8 @@ func connect(ctx context.Context, url settings.URL, notified pgconn.Notification
 		return nil, err
 	}
 	var found string
-	err = conn.QueryRow(ctx, `SELECT coalesce(obj_description(to_regclass('metrelay_outbox'), 'pg_class'), '')`).
-		Scan(&found)
+	err = conn.QueryRow(ctx,
+		`SELECT coalesce(obj_description(to_regclass('metrelay_outbox'), 'pg_class'), '')`).Scan(&found)
 	switch {
 	case err != nil:
 	case found == "":
@@ -104,10 +105,8 @@ func connect(ctx context.Context, url settings.URL, notified pgconn.Notification
 	case found != format:
 		err = fmt.Errorf("the table is %q, and this version reads %q: upgrade station-client", found, format)
 	default: // Without these rights each row would be sent again and again.
-		_, err = conn.Exec(
-			ctx,
-			`DELETE FROM metrelay_outbox WHERE id IS NULL AND false; UPDATE metrelay_outbox SET refused = NULL WHERE false`,
-		)
+		_, err = conn.Exec(ctx, `DELETE FROM metrelay_outbox WHERE id IS NULL AND false; `+
+			`UPDATE metrelay_outbox SET refused = NULL WHERE false`)
 	}
 	// SQL_ASCII declares no encoding. Asked for UTF-8, the server would fail the whole query on one GBK name.
 	if err == nil && conn.PgConn().ParameterStatus("server_encoding") == "SQL_ASCII" {
@@ -167,12 +166,8 @@ func (s *Source) drain(ctx context.Context, conn *pgx.Conn) (int, error) {
 			continue
 		}
 		s.Log.Warn().Int64("id", row.ID).Msgf("a row stays in the outbox: %v", refusal)
-		if _, err := conn.Exec(
-			ctx,
-			`UPDATE metrelay_outbox SET refused = $1 WHERE id = $2`,
-			refusal.Error(),
-			row.ID,
-		); err != nil {
+		_, err := conn.Exec(ctx, `UPDATE metrelay_outbox SET refused = $1 WHERE id = $2`, refusal.Error(), row.ID)
+		if err != nil {
 			return 0, err
 		}
 	}

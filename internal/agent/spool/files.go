@@ -154,7 +154,7 @@ func (s *Spool) SetFolder(path string, f Folder) error {
 	if f.Scanned {
 		head[1] = 1
 	}
-	return s.lockedWrite(
-		func(t tables) error { return t.folders.Put([]byte(path), numbers(slices.Concat(head, f.Left)...)) },
-	)
+	return s.lockedWrite(func(t tables) error {
+		return t.folders.Put([]byte(path), numbers(slices.Concat(head, f.Left)...))
+	})
 }

@@ -69,10 +69,7 @@ func (s *Spool) EndRepair() error {
 
 // setAside fails on Windows while this process still has the damaged file mapped.
 func setAside(dir string) error {
-	if err := os.Rename(
-		filepath.Join(dir, dbFile),
-		filepath.Join(dir, asideFile),
-	); err != nil &&
+	if err := os.Rename(filepath.Join(dir, dbFile), filepath.Join(dir, asideFile)); err != nil &&
 		!errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w, and cannot be set aside: start station-client again: %w", ErrDamaged, err)
 	}
@@ -148,22 +145,15 @@ func (s *Spool) salvage() error {
 	err = s.update(func(t tables) error {
 		// A bulletin may bear a time that lies a little ahead.
 		repaired := envelope.FormatOTime(time.Now().Add(24 * time.Hour))
-		return errors.Join(
-			t.meta.Put([]byte(repairedKey), []byte(repaired)),
-			t.meta.Put([]byte(repairingKey), []byte{1}),
-		)
+		return errors.Join(t.meta.Put([]byte(repairedKey), []byte(repaired)),
+			t.meta.Put([]byte(repairingKey), []byte{1}))
 	})
 	if err != nil {
 		return err
 	}
 	kept := old + time.Now().UTC().Format("-20060102150405")
-	s.Repaired = fmt.Sprintf(
-		"%v: %d reports were saved; %s; the damaged file is kept as %s",
-		ErrDamaged,
-		saved,
-		lost,
-		kept,
-	)
+	s.Repaired = fmt.Sprintf("%v: %d reports were saved; %s; the damaged file is kept as %s",
+		ErrDamaged, saved, lost, kept)
 	return os.Rename(old, kept)
 }
 
@@ -186,10 +176,8 @@ func (s *Spool) salvageFiles(old string, waiting map[ID]bool) (string, error) {
 		})
 		return nil
 	})
-	return fmt.Sprintf(
-		"%d that were waiting are lost, and are taken again if their files are still in a watched folder",
-		len(waiting),
-	), err
+	return fmt.Sprintf("%d that were waiting are lost, and are taken again if their files are still in a "+
+		"watched folder", len(waiting)), err
 }
 
 func readOld(path string, f func(tables) error) error {

@@ -19,10 +19,9 @@ func (s *Spool) Confirm(items []Item, now time.Time) error {
 	defer s.writing.Unlock()
 	err := s.write(func(t tables) error {
 		for _, it := range items {
-			if err := errors.Join(
-				t.waiting[it.Rank].Delete(it.ID.key()),
-				t.sent.Put(it.ID.key(), numbers(it.Size, now.Unix())),
-			); err != nil {
+			err := errors.Join(t.waiting[it.Rank].Delete(it.ID.key()),
+				t.sent.Put(it.ID.key(), numbers(it.Size, now.Unix())))
+			if err != nil {
 				return err
 			}
 		}

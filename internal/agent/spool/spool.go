@@ -107,12 +107,8 @@ func (s *Spool) checkFormat() error {
 		return err
 	case found == "1": // It lacks the table of versions, and its files have no time of change.
 	case found != "":
-		return fmt.Errorf(
-			"the spool %s has format %.20s, and this version reads format %s: upgrade station-client",
-			s.path(dbFile),
-			found,
-			format,
-		)
+		return fmt.Errorf("the spool %s has format %.20s, and this version reads format %s: upgrade station-client",
+			s.path(dbFile), found, format)
 	default:
 		s.Install = uuid.NewString()
 	}
@@ -126,10 +122,8 @@ func (s *Spool) checkFormat() error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(
-			t.meta.Put([]byte("format"), []byte(format)),
-			t.meta.Put([]byte("install"), []byte(s.Install)),
-		)
+		return errors.Join(t.meta.Put([]byte("format"), []byte(format)),
+			t.meta.Put([]byte("install"), []byte(s.Install)))
 	}))
 }
 

@@ -78,15 +78,8 @@ func TestLanes(t *testing.T) {
 		s := open(t, t.TempDir())
 		add(t, s, entry("stale", "live", 2))
 		time.Sleep(2 * time.Minute)
-		add(
-			t,
-			s,
-			entry("bulk", "backlog", 3),
-			entry("hourly", "backlog", 1),
-			entry("live1", "live", 3),
-			entry("live2", "live", 1),
-			entry("urgent", "urgent", 1),
-		)
+		add(t, s, entry("bulk", "backlog", 3), entry("hourly", "backlog", 1), entry("live1", "live", 3),
+			entry("live2", "live", 1), entry("urgent", "urgent", 1))
 		if got := drain(t, s, s.TakeBacklog); got != "hourly stale bulk" {
 			t.Errorf("backlog: %s", got)
 		}
@@ -171,14 +164,8 @@ func TestDamage(t *testing.T) {
 					}
 				}
 				if readable := bytes.Count(damaged, []byte("body of")); len(saved) < readable-2 {
-					t.Errorf(
-						"%s at %d: %d of %d readable reports were saved. %s",
-						how,
-						at,
-						len(saved),
-						readable,
-						s.Repaired,
-					)
+					t.Errorf("%s at %d: %d of %d readable reports were saved. %s",
+						how, at, len(saved), readable, s.Repaired)
 				}
 			})
 		}
@@ -271,16 +258,13 @@ func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
 	path := filepath.Join(sample(t, "2"), "spool.db")
 	db, err := bolt.Open(path, 0o600, nil)
 	labtest.Must(t, err)
-	labtest.Must(
-		t,
-		db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3")) }),
-	)
+	labtest.Must(t, db.Update(func(tx *bolt.Tx) error {
+		return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3"))
+	}))
 	labtest.Must(t, db.Close())
 	before, _ := os.ReadFile(path)
 	_, err = spool.Open(filepath.Dir(path), 1<<30)
-	if after, _ := os.ReadFile(
-		path,
-	); err == nil || !strings.Contains(err.Error(), "has format 3") ||
+	if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "has format 3") ||
 		!bytes.Equal(before, after) {
 		t.Errorf("got %v; untouched: %v", err, bytes.Equal(before, after))
 	}

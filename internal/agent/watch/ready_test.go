@@ -24,9 +24,18 @@ func TestWhenAFileIsSent(t *testing.T) {
 		{name: "no end", body: plain, writer: writerNone, wait: 5 * second},
 		{name: "an end", body: ended, writer: writerNone},
 		{name: "renamed", body: plain, writer: writerNone, events: renamed},
-		{name: "renamed while open", body: plain, writer: writerOpen, events: renamed, wait: 600 * second, flawed: true},
-		{name: "open", body: plain, writer: writerOpen, quiet: 15 * second, since: 15 * second, wait: 585 * second, flawed: true},
-		{name: "open by its events", body: plain, writer: writerDenied, events: written, wait: 600 * second, flawed: true},
+		{
+			name: "renamed while open", body: plain, writer: writerOpen, events: renamed, wait: 600 * second,
+			flawed: true,
+		},
+		{
+			name: "open", body: plain, writer: writerOpen, quiet: 15 * second, since: 15 * second, wait: 585 * second,
+			flawed: true,
+		},
+		{
+			name: "open by its events", body: plain, writer: writerDenied, events: written, wait: 600 * second,
+			flawed: true,
+		},
 		{name: "on a share", body: plain, writer: writerHidden, wait: 5 * second},
 		{name: "open, with an end", body: ended, writer: writerOpen, wait: 5 * second, flawed: true},
 		{name: "cut", body: cut, writer: writerNone, wait: 600 * second, flawed: true},
@@ -38,9 +47,8 @@ func TestWhenAFileIsSent(t *testing.T) {
 	} {
 		now := time.Now()
 		file := &candidate{sighting: sighting{events: c.events}, changed: now.Add(-c.quiet), since: now.Add(-c.since)}
-		got := newWatcher(
-			t,
-		).judge(file, snapshot{File: File{Name: "data", Body: []byte(c.body)}, writer: c.writer}, now)
+		got := newWatcher(t).judge(file, snapshot{File: File{Name: "data", Body: []byte(c.body)}, writer: c.writer},
+			now)
 		if got.wait != c.wait || (got.flaw != "") != c.flawed {
 			t.Errorf("%s: %+v", c.name, got)
 		}

@@ -31,7 +31,8 @@ type dir struct {
 	cost     time.Duration
 	failed   bool
 	hidden   map[spool.File]time.Time // the tidier's
-	stale    int                      // scans still owed: a change earns two, since a second within the same clock tick would not show
+	// scans still owed: a change earns two, since a second within the same clock tick would not show
+	stale int
 }
 
 // The scanner finds what events miss. It often compares each folder's own date, which shows new files on a share
@@ -192,11 +193,8 @@ func (s *scanner) scan(ctx context.Context, path string, d *dir) (err error) {
 	d.hidden = tidy.hidden
 	if d.failed = unread != nil; d.failed {
 		d.stale = 1
-		s.Alarms.Raise(
-			"folder",
-			path,
-			fmt.Sprintf("cannot read a watched folder; check its name, drive and permissions: %v", unread),
-		)
+		s.Alarms.Raise("folder", path,
+			fmt.Sprintf("cannot read a watched folder; check its name, drive and permissions: %v", unread))
 	} else {
 		s.Alarms.Clear("folder", path)
 	}

@@ -78,7 +78,8 @@ func (t *tidier) mayGo(known *spool.File) (bool, error) {
 		return false, err
 	case writer == writerDenied:
 		return false, fmt.Errorf("%s belongs to another account, so this one cannot tell whether it is still being "+
-			`written; run "station-client service install" again, or give the agent the capability CAP_LEASE`, known.Path)
+			`written; run "station-client service install" again, or give the agent the capability CAP_LEASE`,
+			known.Path)
 	case writer == writerHidden:
 		since, seen := t.hiddenBefore[*known]
 		if !seen {

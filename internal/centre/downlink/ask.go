@@ -47,7 +47,8 @@ func (d Downlink) Run(ctx context.Context) error {
 	})
 }
 
-// awaitUse leaves an empty answer before the first request, so that later sessions know that there may be wishes to withdraw.
+// awaitUse leaves an empty answer before the first request, so that later sessions know that there may be wishes to
+// withdraw.
 func (d Downlink) awaitUse(ctx context.Context, wishes func() ([]string, error)) error {
 	answers, err := record.Decode[Answer](d.Records.Records(), answerKind)
 	for err == nil && len(answers) == 0 {

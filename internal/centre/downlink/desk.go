@@ -70,10 +70,7 @@ func (d Desk) serve(ctx context.Context, message *amqp.Delivery) error {
 	if err != nil {
 		return err
 	}
-	if err := d.Endpoint.Send(
-		ctx,
-		answer,
-	); !errors.Is(err, broker.ErrUnroutable) &&
+	if err := d.Endpoint.Send(ctx, answer); !errors.Is(err, broker.ErrUnroutable) &&
 		!errors.Is(err, broker.ErrRefused) {
 		return err
 	}
@@ -88,18 +85,12 @@ func readRequest(body []byte, grant topology.Subscription) ([]string, error) {
 	case err != nil:
 		return nil, err
 	case r.Format != format:
-		return nil, fmt.Errorf(
-			"they have format %d, and this version reads format %d: upgrade this program",
-			r.Format,
-			format,
-		)
+		return nil, fmt.Errorf("they have format %d, and this version reads format %d: upgrade this program",
+			r.Format, format)
 	}
 	filters := spell(parse(r.Filters))
-	_, err := record.New(
-		answerKind,
-		grant.Name,
-		Answer{Filters: filters, Allowed: grant.Filter},
-	) // Both ends must be able to store them.
+	// Both ends must be able to store them.
+	_, err := record.New(answerKind, grant.Name, Answer{Filters: filters, Allowed: grant.Filter})
 	return filters, err
 }
 

@@ -25,11 +25,8 @@ func (d Downlink) openQueue(s *broker.Session) (*broker.Consumer, error) {
 	}
 	bundles, err := conn.Consume(broker.Subscription{Queue: d.Far.Down(d.Centre), Prefetch: window})
 	if broker.IsNotFound(err) {
-		err = fmt.Errorf(
-			"the national centre has no queue %s; it grants one with metctl subscribe --province %s",
-			d.Far.Down(d.Centre),
-			d.Centre,
-		)
+		err = fmt.Errorf("the national centre has no queue %s; it grants one with metctl subscribe --province %s",
+			d.Far.Down(d.Centre), d.Centre)
 	}
 	return bundles, err
 }
@@ -52,10 +49,8 @@ func (d Downlink) fetch(s *broker.Session, bundles *broker.Consumer) error {
 		var messages []broker.Message
 		for _, delivery := range deliveries {
 			if delivery.Type != messageType {
-				messages = append(
-					messages,
-					broker.Message{Key: d.Names.Remote, Publishing: bundle.Publishing(delivery.Body)},
-				)
+				messages = append(messages,
+					broker.Message{Key: d.Names.Remote, Publishing: bundle.Publishing(delivery.Body)})
 			} else if err := d.keepAnswer(delivery.Body); err != nil {
 				return err
 			}

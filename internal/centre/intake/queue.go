@@ -61,7 +61,8 @@ func (qs Queues) settings() map[string]string {
 	return settings
 }
 
-// Vet stops a starting server if another program reads one of the queues, before it has taken any of that program's reports.
+// Vet stops a starting server if another program reads one of the queues, before it has taken any of that program's
+// reports.
 // It comes before the lease, so that no takeover waits for the management API.
 func (qs Queues) Vet(ctx context.Context) error {
 	conn, err := qs.Endpoint.Dial(ctx)
@@ -155,11 +156,9 @@ func (qs Queues) guard(session *broker.Session, watcher *broker.Conn, own *broke
 		case qs.countsAreSure():
 			session.Stop(qs.strangerError(queue, unnamed))
 		case qs.Alarms != nil:
-			alarms.Show(map[[2]string]string{{"reader", queue}: fmt.Sprintf(
-				"the queue %s has a second reader, and it is unknown whether that is another program, which takes "+
-					"part of the reports, or is left from a node that is down: see rabbitmqctl list_consumers",
-				queue,
-			)})
+			alarms.Show(map[[2]string]string{{"reader", queue}: fmt.Sprintf("the queue %s has a second reader, "+
+				"and it is unknown whether that is another program, which takes "+
+				"part of the reports, or is left from a node that is down: see rabbitmqctl list_consumers", queue)})
 		}
 	}
 }
@@ -195,12 +194,8 @@ func (qs Queues) findStranger(queues ...string) (listed bool, stranger error) {
 const unnamed = "the management API does not name it; see rabbitmqctl list_consumers"
 
 func (qs Queues) strangerError(queue, who string) error {
-	return broker.Stop(fmt.Errorf(
-		"another program is reading the queue %s (%s), and each would get only part of the reports; "+
-			"stop that program, or give this server a queue of its own: "+
-			"set %s under [topic.names], then run \"metctl topology apply\"",
-		queue,
-		who,
-		qs.settings()[queue],
-	))
+	return broker.Stop(fmt.Errorf("another program is reading the queue %s (%s), and each would get only part of the "+
+		"reports; "+
+		"stop that program, or give this server a queue of its own: "+
+		"set %s under [topic.names], then run \"metctl topology apply\"", queue, who, qs.settings()[queue]))
 }

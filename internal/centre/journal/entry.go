@@ -154,11 +154,8 @@ func Decode(stored []byte) (*Entry, error) {
 	line := firstLine{Entry: &Entry{}}
 	err := json.Unmarshal(text, &line)
 	if line.Format > format {
-		return nil, fmt.Errorf(
-			"a journal entry has format %d, and this version reads format %d: upgrade this program",
-			line.Format,
-			format,
-		)
+		return nil, fmt.Errorf("a journal entry has format %d, and this version reads format %d: upgrade this program",
+			line.Format, format)
 	}
 	if readable := err == nil && line.Format == format; !readable {
 		return &Entry{}, nil

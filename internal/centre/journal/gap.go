@@ -14,12 +14,9 @@ type Gap struct {
 }
 
 func (g Gap) Error() string {
-	return fmt.Sprintf(
-		"the journal dropped what arrived between %s and %s before it was read; "+
-			"read faster, or raise journal_size or journal_age",
-		g.After.Time.UTC().Format(time.RFC3339),
-		g.Before.Time.UTC().Format(time.RFC3339),
-	)
+	return fmt.Sprintf("the journal dropped what arrived between %s and %s before it was read; "+
+		"read faster, or raise journal_size or journal_age", g.After.Time.UTC().Format(time.RFC3339),
+		g.Before.Time.UTC().Format(time.RFC3339))
 }
 
 // GapBefore returns the gap, if there is one, just before an entry that this reader gave out.

@@ -16,8 +16,8 @@ import (
 func TestAPositionIsHeldToItsEntry(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {
-		_, err := labtest.Channel(t, vhost.AMQP).
-			QueueDeclare("S", true, false, false, false, amqp.Table{"x-queue-type": "stream"})
+		_, err := labtest.Channel(t, vhost.AMQP).QueueDeclare("S", true, false, false, false,
+			amqp.Table{"x-queue-type": "stream"})
 		labtest.Must(t, err)
 		j := journal.Journal{Stream: "S"}
 		labtest.Must(t, j.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
@@ -27,7 +27,9 @@ func TestAPositionIsHeldToItsEntry(t *testing.T) {
 		labtest.Must(t, err)
 		labtest.Must(t, j.Check(t.Context(), first, end))
 
-		for _, lost := range []journal.Position{{Offset: first.Offset, ID: "another"}, {Offset: end.Offset + 1, ID: end.ID}} {
+		for _, lost := range []journal.Position{
+			{Offset: first.Offset, ID: "another"}, {Offset: end.Offset + 1, ID: end.ID},
+		} {
 			if err := j.Check(t.Context(), lost, end); !errors.Is(err, journal.ErrGone) {
 				t.Errorf("%+v: %v", lost, err)
 			}
@@ -53,9 +55,7 @@ func TestFormat1Opens(t *testing.T) {
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	if _, err := journal.Decode(
-		[]byte(`{"format":2,"owed":7}` + "\n"),
-	); err == nil ||
+	if _, err := journal.Decode([]byte(`{"format":2,"owed":7}` + "\n")); err == nil ||
 		!strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
 	}

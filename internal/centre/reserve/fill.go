@@ -150,11 +150,8 @@ func (r Reserve) checkRoom(ctx context.Context, bytes int64) error {
 		case node.DiskFree == 0 && node.DiskFreeLimit == 0:
 			return fmt.Errorf("the node %s does not tell its free space: turn on the broker's statistics", node.Name)
 		case int64(node.DiskFree) < needed:
-			return fmt.Errorf(
-				"filling it needs %s free on the node %s: free some space, or lower reserve_size",
-				humanize.IBytes(uint64(needed)),
-				node.Name,
-			)
+			return fmt.Errorf("filling it needs %s free on the node %s: free some space, or lower reserve_size",
+				humanize.IBytes(uint64(needed)), node.Name)
 		}
 	}
 	return nil

@@ -82,10 +82,8 @@ func (b *Bench) Brokers(nodes int) (*lab.Brokers, error) {
 	}
 	b.nodes = nodes
 	// The management API's counts are of no use here, and gathering them each second would cost the brokers.
-	b.brokers, err = lab.StartBrokers(
-		dir,
-		lab.ClusterOptions{Nodes: nodes, Config: "collect_statistics_interval = 5000"},
-	)
+	b.brokers, err = lab.StartBrokers(dir,
+		lab.ClusterOptions{Nodes: nodes, Config: "collect_statistics_interval = 5000"})
 	return b.brokers, err
 }
 

@@ -28,10 +28,8 @@ func (d *desk) open() {
 		}
 		id, centre := historyStation(i)
 		last := entries[len(entries)-1]
-		last.Heartbeats = append(
-			last.Heartbeats,
-			&envelope.Heartbeat{Sender: id, Centre: centre, Install: id, Version: "1", Clock: time.Now()},
-		)
+		last.Heartbeats = append(last.Heartbeats,
+			&envelope.Heartbeat{Sender: id, Centre: centre, Install: id, Version: "1", Clock: time.Now()})
 	}
 	if d.err = errors.Join(err, j.Write(d.ctx, entries...)); d.err == nil {
 		_, d.err = startIndexed(d.ctx, d.National)
@@ -42,22 +40,14 @@ func (d *desk) subscribe() {
 	broker := d.National.Flags()
 	for i := d.stations / 100; i > 0; i-- {
 		id, _ := historyStation(i)
-		d.metctl(
-			map[int]string{1: "subscribe"}[i],
-			"",
-			"subscribe",
-			broker,
-			"--filter",
-			fmt.Sprintf("IIIII == %q", id),
-			"S"+id,
-		)
+		d.metctl(map[int]string{1: "subscribe"}[i], "", "subscribe", broker, "--filter", fmt.Sprintf("IIIII == %q", id),
+			"S"+id)
 	}
 	d.metctl("subscribe --dry-run", "", "subscribe", broker, "--dry-run", "TRIAL")
 	d.metctl("subscriptions", "SA0001", "subscriptions", broker)
 	d.metctl("subscriptions --published", sim.NationalHourly, "subscriptions", broker, "--published", "--since", "2h")
 	d.timed("subscribe --from, until it has caught up", "", func() (string, error) {
-		err := d.Programs.Run(
-			"metctl",
+		err := d.Programs.Run("metctl",
 			slices.Concat([]string{"subscribe"}, broker, []string{"--from", "2h", "LATE"})...)
 		return "", errors.Join(err, filled(d.National.Access, "Q.OBS.TO.LATE", d.stations*99/100))
 	})
@@ -100,20 +90,8 @@ func (d *desk) watch() {
 	d.metctl("rates, to Excel", "", "rates", server, "--out", d.path("rates.xlsx"))
 	d.metctl("trace --save", d.sample.SHA256, "trace", server, "--save", d.path("body"), d.sample.UUID)
 	d.metctl("tail", "Z_SURF", "tail", d.National.Flags(), "--since", "3h", "--count", strconv.Itoa(d.stations))
-	d.metctl(
-		"replay of an hour",
-		"",
-		"replay",
-		server,
-		"--queue",
-		"MICAPS",
-		"--by",
-		"observation",
-		"--from",
-		d.sample.OTime,
-		"--to",
-		d.sample.OTime,
-	)
+	d.metctl("replay of an hour", "", "replay", server, "--queue", "MICAPS", "--by", "observation",
+		"--from", d.sample.OTime, "--to", d.sample.OTime)
 	d.timed("", "", func() (string, error) { return "", filled(d.National.Access, lab.MICAPSQueue, d.stations*99/100) })
 }
 
@@ -123,16 +101,9 @@ func (d *desk) deliver() {
 		files, _ := filepath.Glob(filepath.Join(folder, "Z_*")) // The pattern is valid.
 		return len(files)
 	}, "--folder", folder)
-	d.deliverAll(
-		"a command",
-		d.stations/10,
-		func() int { return int(diskUse(marks)) },
-		"--",
-		"sh",
-		"-c",
-		`echo >> "$0"`,
-		marks,
-	)
+	d.deliverAll("a command", d.stations/10, func() int {
+		return int(diskUse(marks))
+	}, "--", "sh", "-c", `echo >> "$0"`, marks)
 	d.deliverAll("a broker", d.stations, func() int {
 		q, _ := d.Province.Queue(lab.ProcessorQueue) // A failure shows as reports that do not come.
 		return q.Messages
@@ -144,31 +115,20 @@ func (d *desk) deliverAll(target string, count int, delivered func() int, args .
 	queue := "Q.BENCH." + strings.TrimPrefix(target, "a ")
 	d.timed("", "", func() (string, error) {
 		err := d.National.Do(func(ch *amqp.Channel) error {
-			_, err := ch.QueueDeclare(
-				queue,
-				true,
-				false,
-				false,
-				false,
-				amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum},
-			)
-			return errors.Join(
-				err,
-				ch.ExchangeDeclare(queue, "fanout", true, false, false, false, nil),
-				ch.QueueBind(queue, "", queue, false, nil),
-			)
+			_, err := ch.QueueDeclare(queue, true, false, false, false,
+				amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum})
+			return errors.Join(err, ch.ExchangeDeclare(queue, "fanout", true, false, false, false, nil),
+				ch.QueueBind(queue, "", queue, false, nil))
 		})
 		if err != nil {
 			return "", err
 		}
-		return "", sim.Load{
+		load := sim.Load{
 			Source:   network(d.seed, count).Surface,
 			Count:    count,
 			Exchange: queue,
-		}.Send(
-			d.ctx,
-			d.National.AMQP,
-		)
+		}
+		return "", load.Send(d.ctx, d.National.AMQP)
 	})
 	p := &lab.Process{
 		Name: "metctl deliver", Path: d.Programs("metctl"), Log: d.path(queue + ".log"),
@@ -214,11 +174,7 @@ func (d *desk) administer() {
 		id, _ := historyStation(i)
 		names = append(names, id)
 	}
-	d.metctl(
-		"enrol",
-		"enrolled",
-		"enrol station",
-		province,
+	d.metctl("enrol", "enrolled", "enrol station", province,
 		slices.Concat([]string{"--centre", lab.Centre, "--out", d.path("accounts")}, names)...)
 	d.metctl("revoke", "revoked", "revoke", province, names...)
 	d.metctl("uplink pause", "", "uplink pause", province)

@@ -30,12 +30,10 @@ type desk struct {
 }
 
 func commands(ctx context.Context, b *Bench) error {
-	b.Note(
-		"the usual size is 2,400 stations with a day of hourly reports; what reads, sends or delivers reports takes one from each station",
-	)
-	b.Note(
-		"for every 10 stations there is an account, a message in quarantine and a run of deliver's command; for every 100, a subscription",
-	)
+	b.Note("the usual size is 2,400 stations with a day of hourly reports; what reads, " +
+		"sends or delivers reports takes one from each station")
+	b.Note("for every 10 stations there is an account, a message in quarantine and a run of deliver's command; " +
+		"for every 100, a subscription")
 	dir, err := b.Dir()
 	if err != nil {
 		return err
@@ -44,20 +42,19 @@ func commands(ctx context.Context, b *Bench) error {
 		h := history{sim.NationalHourly, time.Hour, stations, 24 * stations}
 		list := filepath.Join(dir, fmt.Sprint(stations, ".csv"))
 		err = errors.Join(err, os.WriteFile(list, h.list(), 0o600))
-		return b.Trial(
-			ctx,
-			Setup{Options: lab.Options{Settings: fmt.Sprintf("stations = %q", list)}},
+		return b.Trial(ctx, Setup{Options: lab.Options{Settings: fmt.Sprintf("stations = %q", list)}},
 			func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
 				d := &desk{Rig: r, ctx: ctx, seed: seed, stations: stations, list: list}
 				d.sample, d.err = h.write(ctx, r.National.AMQP, seed)
-				for _, chores := range []func(){d.open, d.subscribe, d.ask, d.watch, d.deliver, d.quarantine, d.administer, d.observe} {
+				for _, chores := range []func(){
+					d.open, d.subscribe, d.ask, d.watch, d.deliver, d.quarantine, d.administer, d.observe,
+				} {
 					if d.err == nil {
 						chores()
 					}
 				}
 				return d.figures, d.err
-			},
-		)
+			})
 	}
 	usual := max(b.Size(2400), 200)
 	c := Case{

@@ -51,8 +51,9 @@ func distinct(bodies [][]byte) [][]byte {
 func carrying(bodies [][]byte) backlog {
 	return func(seed uint64) (sim.Source, int) {
 		shuffled := slices.Clone(bodies)
-		rand.New(rand.NewPCG(seed, 0)).
-			Shuffle(len(shuffled), func(i, j int) { shuffled[i], shuffled[j] = shuffled[j], shuffled[i] })
+		rand.New(rand.NewPCG(seed, 0)).Shuffle(len(shuffled), func(i, j int) {
+			shuffled[i], shuffled[j] = shuffled[j], shuffled[i]
+		})
 		return past(seed, len(bodies)).Carrying(shuffled), len(bodies)
 	}
 }

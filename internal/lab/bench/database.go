@@ -30,16 +30,18 @@ func database(ctx context.Context, b *Bench) error {
 		return err
 	}
 	defer func() { _ = postgres.Stop() }()
-	b.Note(
-		"from before the INSERT until a consumer of " + processorQueue + " has the row; the relay and ingest are stopped",
-	)
+	b.Note("from before the INSERT until a consumer of " + processorQueue +
+		" has the row; the relay and ingest are stopped")
 	for _, c := range []struct {
 		name            string
 		count, inCommit int
 		every           time.Duration
 		target          Target
 	}{
-		{"100 commits a second", b.Size(1000), 1, 10 * time.Millisecond, Target{Figure: "commit to consumer p99 ms", AtMost: 50}},
+		{
+			"100 commits a second", b.Size(1000), 1, 10 * time.Millisecond,
+			Target{Figure: "commit to consumer p99 ms", AtMost: 50},
+		},
 		{"commits of 1,000 rows", b.Size(30_000), 1000, 0, Target{Figure: "rows/s", AtLeast: 4000}},
 	} {
 		work := func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
@@ -59,13 +61,12 @@ func database(ctx context.Context, b *Bench) error {
 			go r.Checker.Consume(ctx, r.Province.AMQP, processorQueue)
 			return insertRows(ctx, r, db, seed, c.count, c.inCommit, c.every)
 		}
-		if err := b.Measure(
-			Case{
-				Name:     c.name,
-				Metrelay: b.Trial(ctx, Setup{Queues: []string{processorQueue}}, work),
-				Targets:  []Target{c.target},
-			},
-		); err != nil {
+		err := b.Measure(Case{
+			Name:     c.name,
+			Metrelay: b.Trial(ctx, Setup{Queues: []string{processorQueue}}, work),
+			Targets:  []Target{c.target},
+		})
+		if err != nil {
 			return err
 		}
 	}

@@ -31,9 +31,8 @@ func fanout(ctx context.Context, b *Bench) error {
 	} {
 		work := func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
 			for _, name := range added {
-				if err := b.Programs.Run(
-					"metctl",
-					append([]string{"subscribe", name}, r.National.Flags()...)...); err != nil {
+				err := b.Programs.Run("metctl", append([]string{"subscribe", name}, r.National.Flags()...)...)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -41,18 +40,14 @@ func fanout(ctx context.Context, b *Bench) error {
 				return nil, err
 			}
 			meter, began := StartMeter(r.Processes()), time.Now()
-			if err := r.sendAndAwait(
-				ctx,
-				sim.Load{Source: network(seed, 2400).Noise(c.size), Count: c.count, Rate: c.rate, Group: "live"},
-			); err != nil {
+			err := r.sendAndAwait(ctx,
+				sim.Load{Source: network(seed, 2400).Noise(c.size), Count: c.count, Rate: c.rate, Group: "live"})
+			if err != nil {
 				return nil, err
 			}
 			rate := []Figure{{rateFigure, float64(c.count) / time.Since(began).Seconds()}}
-			return slices.Concat(
-				rate,
-				Percentiles("live", r.Checker.Latencies("live")),
-				meter.Shares(r.Processes()),
-			), nil
+			return slices.Concat(rate, Percentiles("live", r.Checker.Latencies("live")),
+				meter.Shares(r.Processes())), nil
 		}
 		trial := b.Trial(ctx, Setup{Queues: queues, ConsumerLine: c.line}, work)
 		if err := b.Measure(Case{Name: c.name, Metrelay: trial, Targets: c.targets}); err != nil {

@@ -26,15 +26,8 @@ func stationFootprint(ctx context.Context, b *Bench, setup Setup) error {
 		if err = errors.Join(err, a.start(ctx)); err != nil {
 			return nil, err
 		}
-		if _, err := writeFiles(
-			ctx,
-			r,
-			a,
-			carrier{closed: untold},
-			past(seed, 100).Surface,
-			100,
-			time.Millisecond,
-		); err != nil {
+		_, err = writeFiles(ctx, r, a, carrier{closed: untold}, past(seed, 100).Surface, 100, time.Millisecond)
+		if err != nil {
 			return nil, err
 		}
 		before, span := cpuOf(a.PID()), time.Duration(b.Size(60))*time.Second
@@ -50,19 +43,15 @@ func stationFootprint(ctx context.Context, b *Bench, setup Setup) error {
 		defer line.Close()
 		a, err := newStation(r, line.Via(r.Province.AMQP))
 		a.Env = []string{"GODEBUG=gctrace=1"}
-		if err = errors.Join(
-			err,
-			oldFiles(a.folder, b.Size(500_000)),
-			fillSpool(a.state, seed, b.Size(1_000_000)),
-			a.start(ctx),
-		); err != nil {
+		err = errors.Join(err, oldFiles(a.folder, b.Size(500_000)), fillSpool(a.state, seed, b.Size(1_000_000)),
+			a.start(ctx))
+		if err != nil {
 			return nil, err
 		}
 		return newAmongOld(ctx, r, a, seed, b.Size(150))
 	}
-	b.Note(
-		"the old files lie in one folder; new ones come from the agent's first moment, while it scans them and drains over 2 Mbit/s",
-	)
+	b.Note("the old files lie in one folder; new ones come from the agent's first moment, " +
+		"while it scans them and drains over 2 Mbit/s")
 	return errors.Join(
 		b.Measure(Case{
 			Name: "idle", Long: true, Metrelay: b.Trial(ctx, setup, idle),
@@ -114,10 +103,8 @@ func oldFiles(folder string, count int) (err error) {
 			continue
 		}
 		original = path
-		err = errors.Join(
-			os.WriteFile(path, []byte("old"), 0o600),
-			os.Chtimes(path, time.Time{}, time.Now().AddDate(-1, 0, 0)),
-		)
+		err = errors.Join(os.WriteFile(path, []byte("old"), 0o600),
+			os.Chtimes(path, time.Time{}, time.Now().AddDate(-1, 0, 0)))
 	}
 	return err
 }

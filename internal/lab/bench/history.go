@@ -29,16 +29,8 @@ func (h history) list() []byte {
 	text, random := []byte("station,name,centre,lat,lon,data\n"), rand.New(rand.NewPCG(1, 1))
 	for i := range h.stations {
 		id, centre := historyStation(i)
-		text = fmt.Appendf(
-			text,
-			"%s,站点%d,%s,%.3f,%.3f,%s\n",
-			id,
-			i,
-			centre,
-			20+28*random.Float64(),
-			80+50*random.Float64(),
-			h.code,
-		)
+		text = fmt.Appendf(text, "%s,站点%d,%s,%.3f,%.3f,%s\n",
+			id, i, centre, 20+28*random.Float64(), 80+50*random.Float64(), h.code)
 	}
 	return text
 }
@@ -56,14 +48,8 @@ func (h history) write(ctx context.Context, url string, seed uint64) (sample *en
 	for left := h.count; left > 0; observed = observed.Add(h.step) {
 		var entries []*journal.Entry
 		for stations := range slices.Chunk(random.Perm(h.stations)[:min(left, h.stations*99/100)], entryReports) {
-			reports, otime, arrived := make(
-				[]*envelope.Report,
-				len(stations),
-			), envelope.FormatOTime(
-				observed,
-			), observed.Add(
-				delay,
-			)
+			reports, otime, arrived := make([]*envelope.Report,
+				len(stations)), envelope.FormatOTime(observed), observed.Add(delay)
 			stamp := envelope.FormatStamp(arrived)
 			for i, station := range stations {
 				id, centre := historyStation(station)
@@ -81,19 +67,13 @@ func (h history) write(ctx context.Context, url string, seed uint64) (sample *en
 					},
 				}
 				_, _ = source.Read(reports[i].Body) // It never fails.
-				if err := reports[i].Seal(
-					arrived.Add(-time.Duration(random.IntN(1500)) * time.Millisecond),
-				); err != nil {
+				err := reports[i].Seal(arrived.Add(-time.Duration(random.IntN(1500)) * time.Millisecond))
+				if err != nil {
 					return nil, err
 				}
 			}
 			e := journal.NewEntry(journal.Delivered, reports...)
-			if e.Time, entries, left = arrived, append(
-				entries,
-				e,
-			), left-len(
-				reports,
-			); sample == nil &&
+			if e.Time, entries, left = arrived, append(entries, e), left-len(reports); sample == nil &&
 				left <= h.count/2 {
 				sample = reports[0]
 			}

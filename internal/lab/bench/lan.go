@@ -11,28 +11,19 @@ import (
 )
 
 func lan(ctx context.Context, b *Bench) error {
-	b.Note(
-		"the clock runs from the start of the relay or Shovel; the broker's limit is a publisher straight into the same two queues",
-	)
+	b.Note("the clock runs from the start of the relay or Shovel; the broker's limit is a publisher straight into " +
+		"the same two queues")
 	b.Note("for two forms that publisher sends what the ingest does: a copy for each subscriber, in its form")
 	for _, size := range []struct {
 		name         string
 		nodes, count int
 	}{{"one node", 0, b.Size(30000)}, {"three nodes behind HAProxy", 3, b.Size(15000)}} {
 		setup := Setup{Nodes: size.nodes}
-		c := b.Against(
-			ctx,
-			size.name,
-			setup,
-			drain(surface(size.count)),
-			Target{Figure: rateFigure, Ratio: true, AtLeast: 0.9},
-		)
+		c := b.Against(ctx, size.name, setup, drain(surface(size.count)),
+			Target{Figure: rateFigure, Ratio: true, AtLeast: 0.9})
 		c.Metrelay = withShareOfLimit(c.Metrelay, "the broker's limit", b.baseline(ctx, setup, direct(size.count, nil)))
-		c.Metrelay = withShareOfLimit(
-			c.Metrelay,
-			"its limit for two forms",
-			b.baseline(ctx, setup, direct(size.count, twoForms)),
-		)
+		c.Metrelay = withShareOfLimit(c.Metrelay, "its limit for two forms",
+			b.baseline(ctx, setup, direct(size.count, twoForms)))
 		if err := b.Measure(c); err != nil {
 			return err
 		}
@@ -51,11 +42,8 @@ func withShareOfLimit(ours Trial, name string, limit Trial) Trial {
 		if err != nil {
 			return nil, err
 		}
-		return append(
-			figures,
-			Figure{name + ", " + rateFigure, most[0].Value},
-			Figure{"% of " + name, 100 * figures[0].Value / most[0].Value},
-		), nil
+		return append(figures, Figure{name + ", " + rateFigure, most[0].Value},
+			Figure{"% of " + name, 100 * figures[0].Value / most[0].Value}), nil
 	}
 }
 

@@ -17,23 +17,21 @@ import (
 )
 
 func ledger(ctx context.Context, b *Bench) error {
-	b.Note(
-		"a server with an empty ledger reads a full journal; each query is the slowest of three calls, the first one cold; bodies are 100 random bytes",
-	)
+	b.Note("a server with an empty ledger reads a full journal; each query is the slowest of three calls, " +
+		"the first one cold; bodies are 100 random bytes")
 	dir, err := b.Dir()
 	if err != nil {
 		return err
 	}
 	count := b.Size(20000000)
-	for _, h := range []history{{"A.0001.0044.R001", time.Hour, 70000, count}, {"A.0001.0043.R001", time.Minute, 70000, count}} {
+	for _, h := range []history{
+		{"A.0001.0044.R001", time.Hour, 70000, count}, {"A.0001.0043.R001", time.Minute, 70000, count},
+	} {
 		list := filepath.Join(dir, h.code+".csv")
 		setup := Setup{Options: lab.Options{Settings: fmt.Sprintf("retention = \"14d\"\nstations = %q", list)}}
 		err := errors.Join(os.WriteFile(list, h.list(), 0o600), b.Measure(Case{
-			Name: fmt.Sprintf(
-				"%d reports, %s",
-				count,
-				map[time.Duration]string{time.Hour: "hourly", time.Minute: "each minute"}[h.step],
-			),
+			Name: fmt.Sprintf("%d reports, %s",
+				count, map[time.Duration]string{time.Hour: "hourly", time.Minute: "each minute"}[h.step]),
 			Long:     true,
 			Metrelay: b.Trial(ctx, setup, h.index),
 			Targets: []Target{
@@ -60,16 +58,11 @@ func (h history) index(ctx context.Context, r *Rig, seed uint64) ([]Figure, erro
 		return nil, err
 	}
 	figures := []Figure{{"reports/s", float64(h.count) / time.Since(began).Seconds()}}
-	if counts, _, err := timeQuery(
-		s,
-		"traffic?from=14d",
-	); err != nil ||
+	if counts, _, err := timeQuery(s, "traffic?from=14d"); err != nil ||
 		!strings.Contains(counts, fmt.Sprintf(`"delivered":%d,`, h.count)) {
 		status, _, _ := timeQuery(s, "status")
-		return nil, errors.Join(
-			err,
-			fmt.Errorf("the ledger does not count %d reports: %.200s\n%.800s", h.count, counts, status),
-		)
+		return nil, errors.Join(err, fmt.Errorf("the ledger does not count %d reports: %.200s\n%.800s",
+			h.count, counts, status))
 	}
 	var slowest time.Duration
 	for _, query := range [][2]string{
@@ -88,10 +81,7 @@ func (h history) index(ctx context.Context, r *Rig, seed uint64) ([]Figure, erro
 		var worst time.Duration
 		for range 3 {
 			answer, took, err := timeQuery(s, query[1])
-			if worst = max(
-				worst,
-				took,
-			); err != nil ||
+			if worst = max(worst, took); err != nil ||
 				strings.HasPrefix(query[0], "trace") && !strings.Contains(answer, sample.SHA256) {
 				return nil, errors.Join(err, fmt.Errorf("%s answered %.200s", query[1], answer))
 			}
@@ -99,12 +89,8 @@ func (h history) index(ctx context.Context, r *Rig, seed uint64) ([]Figure, erro
 		figures, slowest = append(figures, Milliseconds(query[0], worst)), max(slowest, worst)
 	}
 	usage, err := lab.UsageOf(s.PID())
-	return append(
-		figures,
-		Milliseconds("slowest query", slowest),
-		megabytes("peak", usage.PeakMemory),
-		megabytes("ledger on disk", diskUse(s.State)),
-	), err
+	return append(figures, Milliseconds("slowest query", slowest), megabytes("peak", usage.PeakMemory),
+		megabytes("ledger on disk", diskUse(s.State))), err
 }
 
 // startIndexed starts a server, and returns when its ledger has read the whole journal.

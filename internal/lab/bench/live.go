@@ -35,24 +35,16 @@ func steady(ctx context.Context, b *Bench) error {
 				return nil, err
 			}
 			meter := StartMeter(r.Processes())
-			if err := r.sendAndAwait(
-				ctx,
-				steadyLoad(seed, rate, time.Duration(b.Size(10000))*time.Millisecond),
-			); err != nil {
+			err := r.sendAndAwait(ctx, steadyLoad(seed, rate, time.Duration(b.Size(10000))*time.Millisecond))
+			if err != nil {
 				return nil, err
 			}
 			return append(Percentiles("live", r.Checker.Latencies("live")), meter.Shares(r.Processes())...), nil
 		}
 	}
-	if err := b.Measure(
-		b.Against(
-			ctx,
-			"1,200 a second over 40 ms",
-			far(),
-			at(nationalRate),
-			Target{Figure: "live p99 ms", AtMost: 100},
-		),
-	); err != nil {
+	err := b.Measure(b.Against(ctx, "1,200 a second over 40 ms", far(), at(nationalRate),
+		Target{Figure: "live p99 ms", AtMost: 100}))
+	if err != nil {
 		return err
 	}
 	b.Note("a third of the load shows what is left of the latency on a machine that is not full")
@@ -96,10 +88,8 @@ func afterOutage(count int) Work {
 		restored := time.Now()
 		lab.Poll(patience, func() bool { return r.Checker.Arrived("backlog") > 0 })
 		meter, began := StartMeter(r.Processes()), time.Now()
-		if err := r.sendAndAwait(
-			ctx,
-			r.alongside(network(seed, 2400).Surface, envelope.LaneLive, 40, count),
-		); err != nil {
+		err := r.sendAndAwait(ctx, r.alongside(network(seed, 2400).Surface, envelope.LaneLive, 40, count))
+		if err != nil {
 			return nil, err
 		}
 		return slices.Concat(Percentiles("live", r.Checker.Latencies("live")), []Figure{
@@ -127,22 +117,11 @@ func mixed(ctx context.Context, b *Bench) error {
 			"radar kB/s",
 			float64(files*size) / 1000 / r.Checker.Latencies("backlog").Percentile(100).Seconds(),
 		}
-		return append(
-			slices.Concat(
-				Percentiles("live", r.Checker.Latencies("live")),
-				Percentiles("urgent", r.Checker.Latencies("urgent")),
-			),
-			radar,
-		), nil
+		return append(slices.Concat(Percentiles("live", r.Checker.Latencies("live")),
+			Percentiles("urgent", r.Checker.Latencies("urgent"))), radar), nil
 	}
-	c := b.Against(
-		ctx,
-		fmt.Sprintf("20 live and 2 urgent a second among radar files of %g MB", float64(size)/1e6),
-		thin(),
-		work,
-		Target{Figure: "live p99 ms", AtMost: 500},
-		Target{Figure: "urgent p99 ms", AtMost: 500},
-	)
+	c := b.Against(ctx, fmt.Sprintf("20 live and 2 urgent a second among radar files of %g MB", float64(size)/1e6),
+		thin(), work, Target{Figure: "live p99 ms", AtMost: 500}, Target{Figure: "urgent p99 ms", AtMost: 500})
 	c.Long = true
 	return b.Measure(c)
 }

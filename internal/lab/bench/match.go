@@ -71,30 +71,17 @@ func (c country) filter() string {
 	at, code := c.places[c.ids[near]], c.code()
 	switch kind := c.IntN(100); {
 	case kind < 45:
-		return fmt.Sprintf(
-			`IIIII in ["%s"] and TYPE startsWith %q`,
-			strings.Join(c.ids[near:near+2+c.IntN(20)], `", "`),
-			code[:6],
-		)
+		return fmt.Sprintf(`IIIII in ["%s"] and TYPE startsWith %q`,
+			strings.Join(c.ids[near:near+2+c.IntN(20)], `", "`), code[:6])
 	case kind < 60:
 		return fmt.Sprintf(`IIIII == %q or IIIII == %q`, c.station(), c.station())
 	case kind < 75:
-		return fmt.Sprintf(
-			`CCCC in [%q, %q] and TYPE == %q and not (BBB startsWith "RR")`,
-			at.centre,
-			c.places[c.station()].centre,
-			code,
-		)
+		return fmt.Sprintf(`CCCC in [%q, %q] and TYPE == %q and not (BBB startsWith "RR")`,
+			at.centre, c.places[c.station()].centre, code)
 	case kind < 90:
 		side := 0.2 + 2*c.Float64()
-		return fmt.Sprintf(
-			`%.2f <= station.lat <= %.2f and %.2f <= station.lon <= %.2f and TYPE startsWith %q`,
-			at.Lat,
-			at.Lat+side,
-			at.Lon,
-			at.Lon+side,
-			code[:6],
-		)
+		return fmt.Sprintf(`%.2f <= station.lat <= %.2f and %.2f <= station.lon <= %.2f and TYPE startsWith %q`,
+			at.Lat, at.Lat+side, at.Lon, at.Lon+side, code[:6])
 	case kind < 95:
 		return fmt.Sprintf(`IIIII >= %q and IIIII <= %q and FileName endsWith ".BIN"`, c.ids[near], c.ids[near+49])
 	default:

@@ -22,10 +22,8 @@ func TestMediansRatiosAndVerdicts(t *testing.T) {
 	var out strings.Builder
 	b.report.Print(&out)
 	table := strings.Join(strings.Fields(out.String()), " ")
-	if want := "rate 600 (100 to 900) 200 (100 to 300) 3 >= 3x: met wait 7 7 1 <= 5: MISSED"; !strings.Contains(
-		table,
-		want,
-	) {
+	want := "rate 600 (100 to 900) 200 (100 to 300) 3 >= 3x: met wait 7 7 1 <= 5: MISSED"
+	if !strings.Contains(table, want) {
 		t.Errorf("the table is %q, want %q in it", table, want)
 	}
 

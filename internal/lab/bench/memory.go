@@ -26,9 +26,9 @@ func wholeBacklog(count int) Work {
 	return func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
 		r.Link.Cut()
 		// No processor runs here, and its queue would only slow the filling.
-		err := r.Province.Do(
-			func(ch *amqp.Channel) error { return ch.QueueUnbind(lab.ProcessorQueue, "R.#", lab.Exchange, nil) },
-		)
+		err := r.Province.Do(func(ch *amqp.Channel) error {
+			return ch.QueueUnbind(lab.ProcessorQueue, "R.#", lab.Exchange, nil)
+		})
 		if err := errors.Join(err, r.Send(ctx, sim.Load{Source: past(seed, count).Surface, Count: count})); err != nil {
 			return nil, err
 		}
@@ -51,12 +51,9 @@ func wholeBacklog(count int) Work {
 		relay, relayErr := lab.UsageOf(r.Province.Servers[0].PID())
 		ingest, ingestErr := lab.UsageOf(r.National.Servers[0].PID())
 		return []Figure{
-				megabytes("relay peak", relay.PeakMemory),
-				megabytes("ingest peak", ingest.PeakMemory),
-			}, errors.Join(
-				relayErr,
-				ingestErr,
-			)
+			megabytes("relay peak", relay.PeakMemory),
+			megabytes("ingest peak", ingest.PeakMemory),
+		}, errors.Join(relayErr, ingestErr)
 	}
 }
 

@@ -23,24 +23,16 @@ const (
 
 func paper(ctx context.Context, b *Bench) error {
 	b.Note("CTS2's published result is 87% within 1 s, 96% within 2 s and all within 10 s; the link here is 40 ms")
-	b.Note(
-		"first is a report on a connection that has just opened, and next the one after it; the CPU shares are of next",
-	)
+	b.Note("first is a report on a connection that has just opened, and next the one after it; " +
+		"the CPU shares are of next")
 	for _, nodes := range []int{1, 2, 8} {
 		setup := far()
 		setup.Nodes = nodes
-		c := b.Against(
-			ctx,
-			fmt.Sprintf("%d stations, %d-node clusters", b.Size(2400), nodes),
-			setup,
-			twoSeconds(b.Size(2400)),
-		)
+		c := b.Against(ctx, fmt.Sprintf("%d stations, %d-node clusters", b.Size(2400), nodes), setup,
+			twoSeconds(b.Size(2400)))
 		for _, round := range []string{firstRound, nextRound} {
-			c.Targets = append(
-				c.Targets,
-				Target{Figure: round + " % within 1 s", AtLeast: 99},
-				Target{Figure: round + " % within 2 s", AtLeast: 100},
-			)
+			c.Targets = append(c.Targets, Target{Figure: round + " % within 1 s", AtLeast: 99},
+				Target{Figure: round + " % within 2 s", AtLeast: 100})
 		}
 		if nodes == 8 { // Sixteen nodes on a small machine measure the machine.
 			c.Long, c.Targets = true, nil
@@ -69,13 +61,9 @@ func twoSeconds(stations int) Work {
 		}
 		broker.Sleep(ctx, rest)
 		meter := StartMeter(r.Processes())
-		next, err := r.oneSecond(
-			ctx,
-			nextRound,
-			publishers,
-			func(i int) *envelope.Report { return reports(stations + i) },
-			moments,
-		)
+		next, err := r.oneSecond(ctx, nextRound, publishers, func(i int) *envelope.Report {
+			return reports(stations + i)
+		}, moments)
 		return slices.Concat(first, next, meter.Shares(r.Processes())), err
 	}
 }

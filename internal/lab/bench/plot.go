@@ -54,20 +54,12 @@ func (p plot) write(dir, name string, figures ...string) error {
 
 	var svg strings.Builder
 	draw := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
-	draw(
-		`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 370" font-family="sans-serif" font-size="12"><rect width="640" height="370" fill="white"/>`,
-	)
+	draw(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 370" font-family="sans-serif" ` +
+		`font-size="12"><rect width="640" height="370" fill="white"/>`)
 	for i := range 5 {
 		v := top * float64(i) / 4
-		draw(
-			`<path d="M%g %gh%g" stroke="#ddd"/><text x="%g" y="%g" text-anchor="end">%s</text>`,
-			left,
-			y(v),
-			width,
-			left-8,
-			y(v)+4,
-			number(v),
-		)
+		draw(`<path d="M%g %gh%g" stroke="#ddd"/><text x="%g" y="%g" text-anchor="end">%s</text>`,
+			left, y(v), width, left-8, y(v)+4, number(v))
 	}
 	for _, v := range p.xs {
 		draw(`<text x="%.1f" y="%g" text-anchor="middle">%g</text>`, x(v), bottom+18, v)
@@ -79,16 +71,8 @@ func (p plot) write(dir, name string, figures ...string) error {
 			points = append(points, fmt.Sprintf("%.1f,%.1f", x(p.xs[j]), y(v)))
 		}
 		keyX, keyY := left+float64(i%2)*width/2, 20+i/2*20
-		draw(
-			`<g fill="none" stroke-width="2" %s><polyline points="%s"/><path d="M%g %dh28"/></g><text x="%g" y="%d">%s</text>`,
-			c.style,
-			strings.Join(points, " "),
-			keyX,
-			keyY,
-			keyX+34,
-			keyY+4,
-			c.name,
-		)
+		draw(`<g fill="none" stroke-width="2" %s><polyline points="%s"/><path d="M%g %dh28"/></g><text x="%g" `+
+			`y="%d">%s</text>`, c.style, strings.Join(points, " "), keyX, keyY, keyX+34, keyY+4, c.name)
 	}
 	draw("</svg>")
 	if err := os.MkdirAll(dir, 0o755); err != nil {

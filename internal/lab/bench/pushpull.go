@@ -68,10 +68,7 @@ func (a *audience) poll(ctx context.Context, server, name string, phase time.Dur
 			return err
 		}
 		var page feed.Page
-		if err := errors.Join(
-			json.NewDecoder(response.Body).Decode(&page),
-			response.Body.Close(),
-		); err != nil ||
+		if err := errors.Join(json.NewDecoder(response.Body).Decode(&page), response.Body.Close()); err != nil ||
 			page.Cursor == "" {
 			return errors.Join(err, errors.New("a pull failed: "+response.Status))
 		}
@@ -100,23 +97,19 @@ func (b *Bench) serveAudience(consumers int, push bool) Work {
 		for i := range consumers {
 			name := fmt.Sprint("S", i)
 			if !push {
-				pollers.Go(
-					func() error { return a.poll(ctx, viaHTTP, name, pollEvery*time.Duration(i)/time.Duration(consumers)) },
-				)
+				pollers.Go(func() error {
+					return a.poll(ctx, viaHTTP, name, pollEvery*time.Duration(i)/time.Duration(consumers))
+				})
 				continue
 			}
-			if err := b.Programs.Run(
-				"metctl",
-				append([]string{"subscribe", name}, r.National.Flags()...)...); err != nil {
+			err := b.Programs.Run("metctl", append([]string{"subscribe", name}, r.National.Flags()...)...)
+			if err != nil {
 				return nil, err
 			}
 			a.ready.Add(1)
-			go sim.Consume(
-				ctx,
-				viaAMQP,
-				"Q.OBS.TO."+name,
-				func(d *amqp.Delivery) { a.tick(name, d.MessageId, fmt.Sprint(d.Headers["SendTime"])) },
-			)
+			go sim.Consume(ctx, viaAMQP, "Q.OBS.TO."+name, func(d *amqp.Delivery) {
+				a.tick(name, d.MessageId, fmt.Sprint(d.Headers["SendTime"]))
+			})
 		}
 		lab.Poll(patience, func() bool { return a.ready.Load() == int64(consumers) })
 		return a.measure(ctx, viaAMQP, network(seed, 2400).Surface, b.Size(30), consumers)
@@ -130,7 +123,9 @@ func (a *audience) measure(
 	source sim.Source,
 	count, consumers int,
 ) (figures []Figure, err error) {
-	for _, load := range []sim.Load{{Count: 1, Source: func(int) *envelope.Report { return source(count) }}, {Count: count, Rate: 5, Source: source}} {
+	for _, load := range []sim.Load{{Count: 1, Source: func(int) *envelope.Report {
+		return source(count)
+	}}, {Count: count, Rate: 5, Source: source}} {
 		before := a.link.Sent() + a.link.Received()
 		if err := load.Send(ctx, url); err != nil {
 			return nil, err
@@ -150,17 +145,13 @@ func (a *audience) measure(
 }
 
 func pushPull(ctx context.Context, b *Bench) error {
-	b.Note(
-		"5 reports a second; a poller asks once a second over a kept connection; bytes are the publisher's and all consumers', both ways",
-	)
+	b.Note("5 reports a second; a poller asks once a second over a kept connection; bytes are the publisher's and " +
+		"all consumers', both ways")
 	var consumers []float64
 	first := len(b.report.Results)
 	for _, n := range []int{1, 10, 30, 100} {
 		err := b.Measure(Case{
-			Name: fmt.Sprintf(
-				"n=%d consumers",
-				n,
-			),
+			Name:         fmt.Sprintf("n=%d consumers", n),
 			Long:         true,
 			Metrelay:     b.Trial(ctx, Setup{}, b.serveAudience(n, true)),
 			BaselineName: "polling",
@@ -177,8 +168,6 @@ func pushPull(ctx context.Context, b *Bench) error {
 		return nil
 	}
 	p := plot{axis: "consumers", xs: consumers, results: b.report.Results[first:], ours: "subscription"}
-	return errors.Join(
-		p.write(b.Plots, "push-pull-bytes.svg", bytesFigure),
-		p.write(b.Plots, "push-pull-deadline.svg", soonFigure, inASecond),
-	)
+	return errors.Join(p.write(b.Plots, "push-pull-bytes.svg", bytesFigure),
+		p.write(b.Plots, "push-pull-deadline.svg", soonFigure, inASecond))
 }

@@ -53,14 +53,8 @@ func newReport(o Options) Report {
 
 // Print writes the report as a table for each case.
 func (r Report) Print(out io.Writer) {
-	fmt.Fprintf(
-		out,
-		"%d cores, RabbitMQ %s, scale %g, seed %d. Medians, with the least and greatest run.\n",
-		r.Cores,
-		r.RabbitMQ,
-		r.Scale,
-		r.Seed,
-	)
+	fmt.Fprintf(out, "%d cores, RabbitMQ %s, scale %g, seed %d. Medians, with the least and greatest run.\n",
+		r.Cores, r.RabbitMQ, r.Scale, r.Seed)
 	for _, result := range r.Results {
 		fmt.Fprintf(out, "\n%s: %s (runs: %d)\n", result.Row, result.Case, result.Runs)
 		table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)

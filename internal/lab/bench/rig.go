@@ -92,7 +92,9 @@ func (r *Rig) Await(ctx context.Context) error { return r.Checker.Await(ctx, pat
 // Processes groups the rig's processes for a Meter.
 func (r *Rig) Processes() map[string][]int {
 	groups := map[string][]int{"load, link, consumers": {os.Getpid()}}
-	for name, c := range map[string]*lab.Cluster{"provincial broker": r.brokers.Province, "national broker": r.brokers.National} {
+	for name, c := range map[string]*lab.Cluster{
+		"provincial broker": r.brokers.Province, "national broker": r.brokers.National,
+	} {
 		for _, n := range c.Nodes {
 			groups[name] = append(groups[name], n.PID())
 		}

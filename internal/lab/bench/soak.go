@@ -32,9 +32,8 @@ func soak(ctx context.Context, b *Bench) error {
 			c.Targets = append(c.Targets, Target{Figure: server + " " + gauge + ", growth", AtMost: 1.2})
 		}
 	}
-	b.Note(
-		"growth is the peak of the last third over the peak of the middle third; steady growth from nothing gives 1.5",
-	)
+	b.Note("growth is the peak of the last third over the peak of the middle third; " +
+		"steady growth from nothing gives 1.5")
 	return b.Measure(c)
 }
 
@@ -66,11 +65,8 @@ func levelsOff(d time.Duration) Work {
 		if err := <-sent; err != nil {
 			return nil, err
 		}
-		return slices.Concat(
-			[]Figure{Milliseconds("p99 of the worst period", worst)},
-			growth(samples),
-			meter.Shares(r.Processes()),
-		), nil
+		return slices.Concat([]Figure{Milliseconds("p99 of the worst period", worst)}, growth(samples),
+			meter.Shares(r.Processes())), nil
 	}
 }
 
@@ -91,21 +87,12 @@ func (r *Rig) gauges() (figures []Figure, err error) {
 		name := [...]string{"relay", "ingest"}[i]
 		usage, usageErr := lab.UsageOf(server.PID())
 		goroutines, metricErr := server.Metric("go_goroutines")
-		figures = append(
-			figures,
-			megabytes(
-				name+" memory",
-				usage.Memory,
-			),
-			megabytes(name+" disk", diskUse(server.State)),
-			Figure{name + " goroutines", goroutines},
-		)
+		figures = append(figures, megabytes(name+" memory", usage.Memory),
+			megabytes(name+" disk", diskUse(server.State)), Figure{name + " goroutines", goroutines})
 		err = errors.Join(err, usageErr, metricErr)
 	}
-	return append(
-		figures,
-		megabytes("brokers' disk", diskUse(r.brokers.Province.Dir)+diskUse(r.brokers.National.Dir)),
-	), err
+	return append(figures,
+		megabytes("brokers' disk", diskUse(r.brokers.Province.Dir)+diskUse(r.brokers.National.Dir))), err
 }
 
 // diskUse passes over files that vanish while it looks.

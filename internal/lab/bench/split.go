@@ -18,9 +18,8 @@ import (
 const secondTopic = "[[topic]]\nname = \"REGIONAL\""
 
 func splitRow(ctx context.Context, b *Bench) error {
-	b.Note(
-		"two topics each have a backlog of bundles waiting in the national broker; the clock runs from the start of the ingests",
-	)
+	b.Note("two topics each have a backlog of bundles waiting in the national broker; the clock runs from the start " +
+		"of the ingests")
 	setup, count := Setup{Options: lab.Options{Topic: secondTopic}}, b.Size(20000)
 	return b.Measure(Case{
 		Name:         "an ingest for each of two topics",
@@ -40,10 +39,8 @@ func twoTopics(count int, settings ...string) Work {
 			stations, q := past(seed, 2*count).Surface, "Q."+topic
 			own := sim.Source(func(n int) *envelope.Report { return stations(2*n + i) }).In(envelope.LaneBacklog)
 			err := r.Send(ctx, sim.Load{Source: own, Count: count, Exchange: "X." + topic})
-			if err := errors.Join(
-				err,
-				emptied(ctx, r.Province.Access, q+".TO.BABJ", q+".Monitor", q+".PARKED.1"),
-			); err != nil {
+			err = errors.Join(err, emptied(ctx, r.Province.Access, q+".TO.BABJ", q+".Monitor", q+".PARKED.1"))
+			if err != nil {
 				return nil, err
 			}
 			for name, as := range map[string]string{".TO.CIMISS": lab.CIMISSQueue, ".TO.MICAPS": lab.MICAPSQueue} {
@@ -68,8 +65,7 @@ func twoTopics(count int, settings ...string) Work {
 			groups[fmt.Sprint("ingest ", i+1)] = []int{pid}
 		}
 		delete(groups, "ingest")
-		return append(
-			[]Figure{{rateFigure, float64(2*count) / time.Since(began).Seconds()}},
+		return append([]Figure{{rateFigure, float64(2*count) / time.Since(began).Seconds()}},
 			meter.Shares(groups)...), nil
 	}
 }

@@ -112,13 +112,8 @@ func oneAtATime(_ context.Context, r *Rig, a *station, count int) (carrier, erro
 }
 
 func publishOne(ch *amqp.Channel, report *envelope.Report) error {
-	confirm, err := ch.PublishWithDeferredConfirm(
-		lab.Exchange,
-		report.Key,
-		true,
-		false,
-		report.Publishing(envelope.Raw),
-	)
+	confirm, err := ch.PublishWithDeferredConfirm(lab.Exchange, report.Key, true, false,
+		report.Publishing(envelope.Raw))
 	if err == nil && !confirm.Wait() {
 		return errors.New("the broker refused a report")
 	}
@@ -180,9 +175,8 @@ func filled(vhost lab.Access, queue string, count int) error {
 
 func stationRow(ctx context.Context, b *Bench) error {
 	b.Note("the relay and ingest are stopped, and each report goes into the province's three quorum queues")
-	b.Note(
-		"latency runs from before a file is written until a consumer on that broker has it; the rate, until all are confirmed",
-	)
+	b.Note("latency runs from before a file is written until a consumer on that broker has it; the rate, " +
+		"until all are confirmed")
 	b.Note("the baseline is told of each file, keeps no spool, and makes one publish and confirm at a time")
 	setup := Setup{Queues: []string{processorQueue}}
 	for _, c := range []struct {
@@ -191,7 +185,10 @@ func stationRow(ctx context.Context, b *Bench) error {
 		pause  time.Duration
 		target Target
 	}{
-		{"one file at a time", b.Size(300), 20 * time.Millisecond, Target{Figure: "close to broker p99 ms", AtMost: 50}},
+		{
+			"one file at a time", b.Size(300), 20 * time.Millisecond,
+			Target{Figure: "close to broker p99 ms", AtMost: 50},
+		},
 		{"a burst of small files", b.Size(20_000), 0, Target{Figure: "files/s", AtLeast: 8000}},
 	} {
 		by := func(start func(context.Context, *Rig, *station, int) (carrier, error)) Trial {
@@ -211,15 +208,13 @@ func stationRow(ctx context.Context, b *Bench) error {
 				return Percentiles("close to broker", r.Checker.Latencies("close to broker")), nil
 			})
 		}
-		err := b.Measure(
-			Case{
-				Name:         c.name,
-				Metrelay:     by(startAgent),
-				BaselineName: "one at a time",
-				Baseline:     by(oneAtATime),
-				Targets:      []Target{c.target},
-			},
-		)
+		err := b.Measure(Case{
+			Name:         c.name,
+			Metrelay:     by(startAgent),
+			BaselineName: "one at a time",
+			Baseline:     by(oneAtATime),
+			Targets:      []Target{c.target},
+		})
 		if err != nil {
 			return err
 		}

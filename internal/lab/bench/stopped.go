@@ -91,13 +91,9 @@ func (s stoppage) work(ctx context.Context, r *Rig, seed uint64) ([]Figure, erro
 	if err := cimiss.Await(ctx, patience); err != nil {
 		return nil, fmt.Errorf("after the consumer returned: %w", err)
 	}
-	return slices.Concat(
-		Percentiles("both reading", r.Checker.Latencies("both reading")),
-		Percentiles("one stopped", r.Checker.Latencies("one stopped")),
-		memory,
-		overflow,
-		[]Figure{{"catch-up reports/s", float64(s.stopped) / time.Since(returned).Seconds()}},
-	), nil
+	return slices.Concat(Percentiles("both reading", r.Checker.Latencies("both reading")),
+		Percentiles("one stopped", r.Checker.Latencies("one stopped")), memory, overflow,
+		[]Figure{{"catch-up reports/s", float64(s.stopped) / time.Since(returned).Seconds()}}), nil
 }
 
 // expecting is a series from its first report on, each of which the checker then expects.

@@ -50,10 +50,8 @@ func (b *Bench) Trial(ctx context.Context, s Setup, work Work) Trial {
 		if err != nil {
 			return nil, r.explain(err)
 		}
-		return figures, errors.Join(
-			lab.Done(province.API().DeleteVhost(vhost)),
-			lab.Done(national.API().DeleteVhost(vhost)),
-		)
+		return figures, errors.Join(lab.Done(province.API().DeleteVhost(vhost)),
+			lab.Done(national.API().DeleteVhost(vhost)))
 	}
 }
 

@@ -47,11 +47,8 @@ func uplink(ctx context.Context, b *Bench) error {
 		if err != nil {
 			return err
 		}
-		inputs = append(
-			inputs,
-			input{"the corpus's surface reports", carrying(stations), 7},
-			input{"the corpus's real mix", carrying(mix), 2},
-		)
+		inputs = append(inputs, input{"the corpus's surface reports", carrying(stations), 7},
+			input{"the corpus's real mix", carrying(mix), 2})
 	}
 	b.Note("the clock runs from the link's first 4 KiB until both national consumers have the last report")
 	for _, in := range inputs {
@@ -89,10 +86,8 @@ func drain(reports backlog) Work {
 func (r *Rig) fillUplink(ctx context.Context, source sim.Source, count int) error {
 	const exchange = "X.BENCH.BACKLOG"
 	err := r.Province.Do(func(ch *amqp.Channel) error {
-		return errors.Join(
-			ch.ExchangeDeclare(exchange, "fanout", true, false, false, false, nil),
-			ch.QueueBind(lab.UplinkQueue, "", exchange, false, nil),
-		)
+		return errors.Join(ch.ExchangeDeclare(exchange, "fanout", true, false, false, false, nil),
+			ch.QueueBind(lab.UplinkQueue, "", exchange, false, nil))
 	})
 	if err != nil {
 		return err

@@ -38,10 +38,9 @@ func whole(t *lab.Tier) error {
 	joined := func() bool {
 		nodes, err := t.API().ListNodes()
 		return err == nil &&
-			!slices.ContainsFunc(
-				nodes,
-				func(n rabbithole.NodeInfo) bool { return !n.IsRunning || len(n.Partitions) > 0 },
-			)
+			!slices.ContainsFunc(nodes, func(n rabbithole.NodeInfo) bool {
+				return !n.IsRunning || len(n.Partitions) > 0
+			})
 	}
 	if !lab.Poll(2*time.Minute, joined) {
 		return fmt.Errorf("the cluster of %s has not come together again", t.Cluster.Nodes[0].Name)
@@ -125,8 +124,8 @@ func stopConsumer(r *run) (func() error, error) {
 
 // unbindSubscriber has no repair: the ingest must put the binding back.
 func unbindSubscriber(r *run) (func() error, error) {
-	err := r.National.Do(
-		func(ch *amqp.Channel) error { return ch.QueueUnbind(lab.CIMISSQueue, "CIMISS", "X.OBS.OUT", nil) },
-	)
+	err := r.National.Do(func(ch *amqp.Channel) error {
+		return ch.QueueUnbind(lab.CIMISSQueue, "CIMISS", "X.OBS.OUT", nil)
+	})
 	return func() error { return nil }, err
 }

@@ -24,7 +24,8 @@ type Result struct {
 // Round is the outcome of a fault, or of a pair.
 type Round struct {
 	Fault string `json:"fault"`
-	// Stall is the longest wait for a new report, in seconds: from the fault where something takes over, else from the repair.
+	// Stall is the longest wait for a new report, in seconds: from the fault where something takes over, else from the
+	// repair.
 	Stall   float64 `json:"stall_s"`
 	Target  float64 `json:"target_s,omitempty"`
 	Repeats int     `json:"repeats"`
@@ -52,12 +53,8 @@ func (r Round) String() string {
 func (r Result) tooManyRepeats() error {
 	for _, round := range r.Rounds {
 		if round.Repeats > round.faults*MaxRepeats {
-			return fmt.Errorf(
-				"%s caused %d repeats, over the bound of %d for each fault",
-				round.Fault,
-				round.Repeats,
-				MaxRepeats,
-			)
+			return fmt.Errorf("%s caused %d repeats, over the bound of %d for each fault",
+				round.Fault, round.Repeats, MaxRepeats)
 		}
 	}
 	return nil
@@ -72,15 +69,8 @@ func (r Result) Print(out io.Writer) {
 			fmt.Fprintln(out, round)
 		}
 	}
-	fmt.Fprintf(
-		out,
-		"seed %d, %d faults: %d reports sent, %d not arrived, %d changed\n",
-		r.Seed,
-		len(r.Rounds),
-		r.Sent,
-		r.Sent-r.Arrived,
-		r.Changed,
-	)
+	fmt.Fprintf(out, "seed %d, %d faults: %d reports sent, %d not arrived, %d changed\n",
+		r.Seed, len(r.Rounds), r.Sent, r.Sent-r.Arrived, r.Changed)
 	fmt.Fprintf(out, "%d repeats, at most %d from one fault (the bound is %d); %d could not be told by their UUID\n",
 		r.Repeated, most, MaxRepeats, r.Disguised)
 }

@@ -23,7 +23,8 @@ func Released(t testing.TB, names ...string) lab.Programs {
 		return cmd.Run()
 	}
 	archive := filepath.Join(dir, "source.tar")
-	err := run(".", "sh", "-c", `cd "$(git rev-parse --show-toplevel)" && git archive -o "$0" "$1"`, archive, releasedCommit)
+	err := run(".", "sh", "-c", `cd "$(git rev-parse --show-toplevel)" && git archive -o "$0" "$1"`, archive,
+		releasedCommit)
 	if err != nil {
 		SkipOutsideCI(t, "the history with the released commit is missing: "+err.Error())
 	}

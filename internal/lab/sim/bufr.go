@@ -64,15 +64,8 @@ func (s *subset) message(t time.Time) []byte {
 	const beijing, landSurface, hourly, tableVersion, observed = 38, 0, 6, 29, 0x80
 	identification := []byte{0, 0, beijing, 0, 0, 0, 0, landSurface, hourly, 0, tableVersion, 0}
 	identification = binary.BigEndian.AppendUint16(identification, uint16(t.Year()))
-	identification = append(
-		identification,
-		byte(t.Month()),
-		byte(t.Day()),
-		byte(t.Hour()),
-		byte(t.Minute()),
-		byte(t.Second()),
-		0,
-	)
+	identification = append(identification, byte(t.Month()), byte(t.Day()), byte(t.Hour()), byte(t.Minute()),
+		byte(t.Second()), 0)
 	sections := slices.Concat(
 		section(identification),
 		section([]byte{0, 0, 1, observed}, s.descriptors),

@@ -46,13 +46,8 @@ func (t Tally) Err() error {
 	if t.Arrived == t.Sent && t.Changed == 0 && t.Disguised == 0 {
 		return nil
 	}
-	return fmt.Errorf(
-		"of %d reports, %d did not reach every consumer; %d deliveries were changed, and %d had a wrong UUID",
-		t.Sent,
-		t.Sent-t.Arrived,
-		t.Changed,
-		t.Disguised,
-	)
+	return fmt.Errorf("of %d reports, %d did not reach every consumer; %d deliveries were changed, "+
+		"and %d had a wrong UUID", t.Sent, t.Sent-t.Arrived, t.Changed, t.Disguised)
 }
 
 // NewChecker returns a checker for the consumers of up to 64 queues.
@@ -131,10 +126,8 @@ func (c *Checker) Missing(before time.Time, limit int) (missing []string) {
 	for r := range c.pending {
 		for i, queue := range c.queues {
 			if r.seen&(1<<i) == 0 && r.due.Before(before) && len(missing) < limit {
-				missing = append(
-					missing,
-					fmt.Sprintf("%s, sent at %s, is not in %s", r.name, r.due.UTC().Format(time.TimeOnly), queue),
-				)
+				missing = append(missing, fmt.Sprintf("%s, sent at %s, is not in %s",
+					r.name, r.due.UTC().Format(time.TimeOnly), queue))
 			}
 		}
 	}
@@ -162,8 +155,7 @@ func (c *Checker) Latencies(group string) Latencies {
 func (c *Checker) Forget(before time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(
-		c.reports,
-		func(_ [sha256.Size]byte, r *expected) bool { return !c.pending[r] && r.due.Before(before) },
-	)
+	maps.DeleteFunc(c.reports, func(_ [sha256.Size]byte, r *expected) bool {
+		return !c.pending[r] && r.due.Before(before)
+	})
 }

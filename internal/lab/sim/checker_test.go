@@ -14,12 +14,16 @@ func TestCheckerFindsEachWayToGoWrong(t *testing.T) {
 		want       Tally
 		fails      bool
 	}{
-		"delivered":            {[]delivery{first, second}, Tally{Sent: 1, Arrived: 1}, false},
-		"repeated":             {[]delivery{first, second, first}, Tally{Sent: 1, Arrived: 1, Repeated: 1}, false},
-		"withheld from one":    {[]delivery{first, first}, Tally{Sent: 1, Repeated: 1}, true},
-		"one bit changed":      {[]delivery{first, {"B", "f", "u", "bodx"}}, Tally{Sent: 1, Changed: 1}, true},
-		"renamed":              {[]delivery{first, {"B", "g", "u", "body"}}, Tally{Sent: 1, Changed: 1}, true},
-		"repeat with new UUID": {[]delivery{first, second, {"A", "f", "v", "body"}}, Tally{Sent: 1, Arrived: 1, Repeated: 1, Disguised: 1}, true},
+		"delivered":         {[]delivery{first, second}, Tally{Sent: 1, Arrived: 1}, false},
+		"repeated":          {[]delivery{first, second, first}, Tally{Sent: 1, Arrived: 1, Repeated: 1}, false},
+		"withheld from one": {[]delivery{first, first}, Tally{Sent: 1, Repeated: 1}, true},
+		"one bit changed":   {[]delivery{first, {"B", "f", "u", "bodx"}}, Tally{Sent: 1, Changed: 1}, true},
+		"renamed":           {[]delivery{first, {"B", "g", "u", "body"}}, Tally{Sent: 1, Changed: 1}, true},
+		"repeat with new UUID": {
+			[]delivery{first, second, {"A", "f", "v", "body"}},
+			Tally{Sent: 1, Arrived: 1, Repeated: 1, Disguised: 1},
+			true,
+		},
 	} {
 		checker := NewChecker("A", "B")
 		checker.Expect("f", []byte("body"), "", time.Now())

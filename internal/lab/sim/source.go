@@ -88,13 +88,8 @@ func (n Network) Radar(size int) Source {
 	return func(i int) *envelope.Report {
 		id, t := fmt.Sprintf("Z9%03d", 591+i%8), n.Start.Add(time.Duration(i/8)*6*time.Minute)
 		name := "Z_RADR_I_" + id + "_" + envelope.FormatOTime(t) + "_O_DOR_SA_CAP.bin.bz2"
-		return seal(
-			envelope.Header{Station: id, Code: RadarBase, FileName: name},
-			"NATIONAL",
-			"RADA",
-			t,
-			n.random(i, size),
-		)
+		return seal(envelope.Header{Station: id, Code: RadarBase, FileName: name}, "NATIONAL", "RADA", t,
+			n.random(i, size))
 	}
 }
 

@@ -23,16 +23,9 @@ func TestEcCodesReadsWhatWasObserved(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "surface.bufr")
 	labtest.Must(t, os.WriteFile(path, file, 0o600))
-	out, err := exec.Command(
-		"bufr_get",
-		"-s",
-		"unpack=1",
-		"-F",
-		"%.5f",
-		"-p",
-		"stationOrSiteName,typicalDate,typicalTime,latitude,airTemperature,nonCoordinatePressure,windSpeed,#5#soilTemperature",
-		path,
-	).CombinedOutput()
+	out, err := exec.Command("bufr_get", "-s", "unpack=1", "-F", "%.5f",
+		"-p", "stationOrSiteName,typicalDate,typicalTime,latitude,airTemperature,nonCoordinatePressure,windSpeed,"+
+			"#5#soilTemperature", path).CombinedOutput()
 	if err != nil {
 		t.Fatalf("bufr_get, which scripts/install provides: %v\n%s", err, out)
 	}
@@ -47,7 +40,9 @@ func TestEcCodesReadsWhatWasObserved(t *testing.T) {
 		if want := s.ID + " 20260731 230000"; strings.Join(got[:3], " ") != want {
 			t.Fatalf("ecCodes read %q, want it to start %q", line, want)
 		}
-		for j, want := range []struct{ value, step float64 }{{s.latitude, 1e-5}, {w.air, 0.01}, {w.pressure, 10}, {w.wind, 0.1}, {w.soil[4], 0.01}} {
+		for j, want := range []struct{ value, step float64 }{
+			{s.latitude, 1e-5}, {w.air, 0.01}, {w.pressure, 10}, {w.wind, 0.1}, {w.soil[4], 0.01},
+		} {
 			if value, _ := strconv.ParseFloat(got[3+j], 64); math.Abs(value-want.value) > want.step {
 				t.Errorf("in %q, %v should be %v", line, value, want.value)
 			}

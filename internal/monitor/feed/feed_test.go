@@ -34,8 +34,8 @@ func start(t *testing.T) fixture {
 	address := labtest.Vhost(t).AMQP
 	j := journal.Journal{Stream: "S"}
 	labtest.Must(t, j.Endpoint.URLs.UnmarshalText([]byte(address)))
-	_, err := labtest.Channel(t, address).
-		QueueDeclare("S", true, false, false, false, amqp.Table{"x-queue-type": "stream"})
+	_, err := labtest.Channel(t, address).QueueDeclare("S", true, false, false, false,
+		amqp.Table{"x-queue-type": "stream"})
 	labtest.Must(t, err)
 	f, mux := feed.New(j, func() *stationlist.List { return nil }), http.NewServeMux()
 	mux.HandleFunc("/pull", f.Pull)
@@ -45,23 +45,21 @@ func start(t *testing.T) fixture {
 	return fixture{t, server.URL, func(names ...string) {
 		var reports []*envelope.Report
 		for _, name := range names {
-			reports = append(
-				reports,
-				&envelope.Report{Key: "R.1", Body: []byte(name + "\n\xff"), Header: envelope.Header{
+			reports = append(reports, &envelope.Report{
+				Key: "R.1", Body: []byte(name + "\n\xff"),
+				Header: envelope.Header{
 					Code:     "A.1.1.1",
 					Centre:   "BEFZ",
 					FileName: name,
 					SendTime: "20270102080000",
 					SHA256:   envelope.Digest([]byte(name + "\n\xff")),
-				}},
-			)
+				},
+			})
 		}
 		stored, err := journal.NewEntry(journal.Delivered, reports...).Encode()
 		labtest.Must(t, err)
-		labtest.Must(
-			t,
-			j.Endpoint.Send(t.Context(), broker.Message{Key: "S", Publishing: amqp.Publishing{Body: stored}}),
-		)
+		labtest.Must(t,
+			j.Endpoint.Send(t.Context(), broker.Message{Key: "S", Publishing: amqp.Publishing{Body: stored}}))
 	}}
 }
 
@@ -141,9 +139,11 @@ func TestRefusals(t *testing.T) {
 	f := start(t)
 	f.write("a")
 	for query, want := range map[string]int{
-		"cursor=1.0.0.other": http.StatusGone, "cursor=1.999.0.other": http.StatusGone, "cursor=2.0.0.x": http.StatusBadRequest,
-		"filter=IIII": http.StatusBadRequest, "filter=station.lat>1": http.StatusBadRequest, "limit=-1": http.StatusBadRequest,
-		"cusor=1": http.StatusBadRequest, "filter=%": http.StatusBadRequest, "from=2999-01-01": http.StatusBadRequest,
+		"cursor=1.0.0.other": http.StatusGone, "cursor=1.999.0.other": http.StatusGone,
+		"cursor=2.0.0.x": http.StatusBadRequest,
+		"filter=IIII":    http.StatusBadRequest, "filter=station.lat>1": http.StatusBadRequest,
+		"limit=-1": http.StatusBadRequest,
+		"cusor=1":  http.StatusBadRequest, "filter=%": http.StatusBadRequest, "from=2999-01-01": http.StatusBadRequest,
 	} {
 		if got := f.get("/pull?"+query, "").StatusCode; got != want {
 			t.Errorf("%s: got %d, want %d", query, got, want)

@@ -44,9 +44,8 @@ func (f *Feed) Pull(w http.ResponseWriter, request *http.Request) {
 		}
 		page, err := r.page(request.Context(), cmp.Or(limit, defaultLimit), time.Duration(wait)*time.Second)
 		if err == nil {
-			_ = http.NewResponseController(w).
-				SetWriteDeadline(time.Now().Add(writeWait))
-				// A stalled consumer gives up its place.
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeWait))
+			// A stalled consumer gives up its place.
 			answer.JSON(w, http.StatusOK, page)
 		}
 		return err

@@ -50,10 +50,8 @@ func (f *Feed) begin(ctx context.Context, r *reading, start journal.Start) (err 
 	}
 	oldest, err := f.journal.First(ctx, journal.Oldest())
 	if err == nil && oldest.Offset > 0 && oldest.Time.After(r.since) {
-		r.notices = append(
-			r.notices,
-			fmt.Sprintf("what arrived before %s is no longer held", oldest.Time.Format(time.RFC3339)),
-		)
+		r.notices = append(r.notices, fmt.Sprintf("what arrived before %s is no longer held",
+			oldest.Time.Format(time.RFC3339)))
 	}
 	return err
 }
@@ -65,12 +63,8 @@ func (f *Feed) resume(ctx context.Context, r *reading) (err error) {
 	}
 	soon, cancel := context.WithTimeout(ctx, probeAfter)
 	defer cancel()
-	if r.pending, err = r.reader.Next(
-		soon,
-	); errors.Is(
-		err,
-		context.DeadlineExceeded,
-	) { // The broker is slow, or the offset is past the end.
+	// The broker is slow, or the offset is past the end.
+	if r.pending, err = r.reader.Next(soon); errors.Is(err, context.DeadlineExceeded) {
 		var end journal.Position
 		if end, err = f.journal.Mark(ctx); err == nil && end.Offset >= r.at.entry.Offset {
 			r.pending, err = r.reader.Next(ctx)
@@ -80,11 +74,9 @@ func (f *Feed) resume(ctx context.Context, r *reading) (err error) {
 		return err
 	}
 	if len(r.pending) == 0 || r.pending[0].ID != r.at.entry.ID {
-		return answer.Refusal(
-			http.StatusGone,
+		return answer.Refusal(http.StatusGone,
 			errors.New("the journal no longer holds the cursor's place, so reports may have been missed; "+
-				"start again without it, and with from= a little before the last report that you have"),
-		)
+				"start again without it, and with from= a little before the last report that you have"))
 	}
 	return nil
 }

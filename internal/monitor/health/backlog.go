@@ -55,14 +55,10 @@ func (s survey) backlogFindings(queues []rabbithole.QueueInfo) []Finding {
 		if q.MessagesBytes > 0 {
 			size = humanize.IBytes(uint64(q.MessagesBytes))
 		}
-		found = append(found, fault(
-			"backlog",
-			q.Name,
-			"%s holds %d messages (%s), and can fill the broker's disk, which stops every sender: start its consumer",
-			q.Name,
-			q.Messages,
-			size,
-		))
+		found = append(found,
+			fault("backlog", q.Name,
+				"%s holds %d messages (%s), and can fill the broker's disk, which stops every sender: "+
+					"start its consumer", q.Name, q.Messages, size))
 	}
 	return found
 }

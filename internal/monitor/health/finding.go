@@ -65,13 +65,9 @@ func (b Broker) survey() (s survey, err error) {
 			own = append(own, rabbithole.Policy(p))
 		}
 	}
-	s.inForce, s.wanted, s.operator = topology.NewGovernors(
-		s.live.Policies,
-	), topology.NewGovernors(
-		s.want.Policies,
-	), topology.NewGovernors(
-		own,
-	)
+	s.inForce = topology.NewGovernors(s.live.Policies)
+	s.wanted = topology.NewGovernors(s.want.Policies)
+	s.operator = topology.NewGovernors(own)
 	if s.nodes, err = b.API.ListNodes(); err != nil {
 		return s, fmt.Errorf("list the broker's nodes: %w", err)
 	}

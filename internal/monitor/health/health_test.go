@@ -48,14 +48,8 @@ func TestCheckFindsWhatLosesReports(t *testing.T) {
 
 		ch := labtest.Channel(t, v.AMQP)
 		labtest.Must(t, ch.QueueUnbind("Q.OBS.INGEST", "B.*", "X.OBS.BUNDLES", nil))
-		_, err = ch.QueueDeclare(
-			"old",
-			true,
-			false,
-			false,
-			false,
-			amqp.Table{"x-max-length": 5, "x-overflow": "reject-publish"},
-		)
+		_, err = ch.QueueDeclare("old", true, false, false, false,
+			amqp.Table{"x-max-length": 5, "x-overflow": "reject-publish"})
 		labtest.Must(t, err)
 		labtest.Must(t, ch.QueueBind("old", "R.#", "X.OBS", false, nil))
 		labtest.Must(t, lab.Done(b.API.DeletePolicy(b.Vhost, "metrelay-OBS-unrouted")))
@@ -71,17 +65,9 @@ func TestCheckFindsWhatLosesReports(t *testing.T) {
 		})))
 		found, err = b.Check()
 		labtest.Must(t, err)
-		expect(
-			t,
-			found,
-			"X.OBS.BUNDLES -> Q.OBS.INGEST (B.*) is missing",
-			"alternate-exchange",
-			"old is bound to X.OBS",
-			"CIMISS drops its oldest",
-			"CIMISS has the setting message-ttl",
-			"INGEST has a delivery limit",
-			"INGEST has a length limit",
-		)
+		expect(t, found, "X.OBS.BUNDLES -> Q.OBS.INGEST (B.*) is missing", "alternate-exchange",
+			"old is bound to X.OBS", "CIMISS drops its oldest", "CIMISS has the setting message-ttl",
+			"INGEST has a delivery limit", "INGEST has a length limit")
 	})
 }
 
@@ -91,14 +77,8 @@ func TestCheckOnACluster(t *testing.T) {
 	b, ch := applied(t, cluster.Access, topology.Province), labtest.Channel(t, cluster.AMQP)
 	_, err := ch.QueueDelete(lab.UplinkQueue, false, false, false)
 	labtest.Must(t, err)
-	_, err = ch.QueueDeclare(
-		lab.UplinkQueue,
-		true,
-		false,
-		false,
-		false,
-		amqp.Table{amqp.QueueTypeArg: topology.Quorum, "x-quorum-initial-group-size": 1},
-	)
+	_, err = ch.QueueDeclare(lab.UplinkQueue, true, false, false, false,
+		amqp.Table{amqp.QueueTypeArg: topology.Quorum, "x-quorum-initial-group-size": 1})
 	labtest.Must(t, err)
 	b.Topics[0].Processor = new(false)
 	var found []Finding
@@ -107,13 +87,9 @@ func TestCheckOnACluster(t *testing.T) {
 		return err == nil && strings.Contains(fmt.Sprint(found), "Q.OBS.TO.BABJ is on 1 of 2 nodes")
 	})
 	expect(t, found, "Q.OBS.TO.Server is bound to X.OBS and has no consumer")
-	expect(
-		t,
-		slices.DeleteFunc(
-			found,
-			func(f Finding) bool { return f.Kind != "replication" || f.Warning || f.Subject == lab.UplinkQueue },
-		),
-	)
+	expect(t, slices.DeleteFunc(found, func(f Finding) bool {
+		return f.Kind != "replication" || f.Warning || f.Subject == lab.UplinkQueue
+	}))
 }
 
 func TestWatchPutsBackABindingAndNamesTheGap(t *testing.T) {
@@ -144,14 +120,8 @@ func TestNodes(t *testing.T) {
 		{Name: "r2@a", IsRunning: true, DiskFreeAlarm: true},
 		{Name: "r3@b"},
 	}
-	expect(
-		t,
-		nodeFindings(nodes),
-		"r1@a has a memory alarm",
-		"r1@a has only 2.0 GiB",
-		"r2@a has a disk alarm",
-		"r3@b is down",
-	)
+	expect(t, nodeFindings(nodes), "r1@a has a memory alarm", "r1@a has only 2.0 GiB", "r2@a has a disk alarm",
+		"r3@b is down")
 	expect(t, hostFindings(nodes), "two hosts")
 	expect(t, hostFindings(append(nodes, rabbithole.NodeInfo{Name: "r4@c"})))
 

@@ -25,36 +25,26 @@ func nodeFindings(nodes []rabbithole.NodeInfo) []Finding {
 			continue
 		}
 		if len(n.Partitions) > 0 {
-			found = append(
-				found,
-				fault("broker", n.Name, "the node %s is cut off from %s", n.Name, strings.Join(n.Partitions, ", ")),
-			)
+			found = append(found, fault("broker", n.Name, "the node %s is cut off from %s",
+				n.Name, strings.Join(n.Partitions, ", ")))
 		}
 		if n.MemAlarm {
-			found = append(found, fault(
-				"broker",
-				n.Name+" memory",
-				"the node %s has a memory alarm, so reports wait at their senders: start the consumers of its long queues, or give it more memory",
-				n.Name,
-			))
+			found = append(found,
+				fault("broker", n.Name+" memory",
+					"the node %s has a memory alarm, so reports wait at their senders: "+
+						"start the consumers of its long queues, or give it more memory", n.Name))
 		}
 		switch free := humanize.IBytes(uint64(max(n.DiskFree, 0))); {
 		case n.DiskFreeAlarm:
-			found = append(found, fault(
-				"broker",
-				n.Name+" disk",
-				"the node %s has a disk alarm with %s free, so reports wait at their senders: free some space",
-				n.Name,
-				free,
-			))
+			found = append(found,
+				fault("broker", n.Name+" disk",
+					"the node %s has a disk alarm with %s free, so reports wait at their senders: free some space",
+					n.Name, free))
 		case n.DiskFreeLimit > 0 && n.DiskFree < n.DiskFreeLimit+diskMargin:
-			found = append(found, warning(
-				"disk",
-				n.Name,
-				"the node %s has only %s of disk left: free some space, look for a queue that nobody reads, or lower journal_size",
-				n.Name,
-				free,
-			))
+			found = append(found,
+				warning("disk", n.Name,
+					"the node %s has only %s of disk left: free some space, look for a queue that nobody reads, "+
+						"or lower journal_size", n.Name, free))
 		}
 	}
 	return found
@@ -70,19 +60,13 @@ func hostFindings(nodes []rabbithole.NodeInfo) []Finding {
 	switch len(perHost) {
 	case 1:
 		return []Finding{
-			warning(
-				"replication",
-				"hosts",
-				"the broker is on one host, so what waits in its queues is lost with that host's disk: use three",
-			),
+			warning("replication", "hosts",
+				"the broker is on one host, so what waits in its queues is lost with that host's disk: use three"),
 		}
 	case 2:
 		return []Finding{
-			fault(
-				"replication",
-				"hosts",
-				"the cluster is on two hosts, which cannot keep a quorum when one is lost: add a node on a third; see docs/deployment.md",
-			),
+			fault("replication", "hosts", "the cluster is on two hosts, which cannot keep a quorum when one is lost: "+
+				"add a node on a third; see docs/deployment.md"),
 		}
 	}
 	return nil
@@ -112,13 +96,10 @@ func (d diskTrend) findings(nodes []rabbithole.NodeInfo, now time.Time) []Findin
 			continue
 		}
 		if hours := span.Hours() * float64(n.DiskFree-n.DiskFreeLimit) / float64(used); hours < diskNotice.Hours() {
-			found = append(found, warning(
-				"disk",
-				n.Name+" trend",
-				"at the present rate the disk of the node %s is full in %.1f hours: look for a queue that nobody reads, or lower journal_size",
-				n.Name,
-				max(hours, 0),
-			))
+			found = append(found,
+				warning("disk", n.Name+" trend",
+					"at the present rate the disk of the node %s is full in %.1f hours: look for a queue that nobody "+
+						"reads, or lower journal_size", n.Name, max(hours, 0)))
 		}
 	}
 	return found

@@ -12,14 +12,9 @@ func (b Broker) Overlap(conn *broker.Conn) []Finding {
 		if err != nil || q.Consumers < 2 { // Check reports a queue that is missing.
 			continue
 		}
-		found = append(found, fault(
-			"broker",
-			q.Name+" readers",
+		found = append(found, fault("broker", q.Name+" readers",
 			"%s has %d readers, so two servers are active or another program takes reports: "+
-				"restart the servers, or stop that program",
-			q.Name,
-			q.Consumers,
-		))
+				"restart the servers, or stop that program", q.Name, q.Consumers))
 	}
 	return found
 }

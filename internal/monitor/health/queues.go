@@ -21,17 +21,10 @@ func (s survey) topologyFindings() []Finding {
 		if c.Detail != "" && c.Kind != "queue" && c.Kind != "exchange" {
 			subject += " (" + c.Detail + ")"
 		}
-		found = append(
-			found,
-			fault(
-				"topology",
-				subject,
+		found = append(found,
+			fault("topology", subject,
 				"the %s %s %s: run the server's init, or metctl topology apply with its settings",
-				c.Kind,
-				subject,
-				state,
-			),
-		)
+				c.Kind, subject, state))
 	}
 	for _, conflict := range plan.Conflicts {
 		found = append(found, fault("topology", conflict, "%s", conflict))
@@ -76,51 +69,27 @@ func (s survey) limitFindings(q rabbithole.QueueInfo) []Finding {
 	if q.Type == topology.Quorum {
 		limit, set := s.setting(q, "delivery-limit").(float64)
 		if set && limit >= 0 || !set && s.live.Version.AtLeast(4, 0) {
-			found = append(found, fault(
-				"topology",
-				q.Name+" delivery-limit",
-				"%s has a delivery limit, and discards a report whose consumer keeps failing: remove the limit (on RabbitMQ 4, set delivery-limit to -1)",
-				q.Name,
-			))
+			found = append(found,
+				fault("topology", q.Name+" delivery-limit",
+					"%s has a delivery limit, and discards a report whose consumer keeps failing: "+
+						"remove the limit (on RabbitMQ 4, set delivery-limit to -1)", q.Name))
 		}
 	}
 	asked := s.wanted.Of(q).Definition
 	for _, key := range []string{"message-ttl", "expires"} {
 		if s.setting(q, key) != nil && asked[key] == nil {
-			found = append(
-				found,
-				fault(
-					"topology",
-					q.Name+" "+key,
-					"%s has the setting %s, and discards reports that wait: remove it",
-					q.Name,
-					key,
-				),
-			)
+			found = append(found, fault("topology", q.Name+" "+key,
+				"%s has the setting %s, and discards reports that wait: remove it", q.Name, key))
 		}
 	}
 	switch {
 	case !s.limited(q), s.isBacklog(q.Name) && s.setting(q, "overflow") == "reject-publish":
 	case !s.subscribed(q.Name):
-		found = append(
-			found,
-			fault(
-				"topology",
-				q.Name+" max-length",
-				"%s has a length limit, and drops or refuses reports when full: remove it",
-				q.Name,
-			),
-		)
+		found = append(found, fault("topology", q.Name+" max-length",
+			"%s has a length limit, and drops or refuses reports when full: remove it", q.Name))
 	case s.setting(q, "overflow") != "reject-publish" && s.setting(q, "overflow") != asked["overflow"]:
-		found = append(
-			found,
-			fault(
-				"topology",
-				q.Name+" overflow",
-				"%s drops its oldest report when full: set overflow to reject-publish",
-				q.Name,
-			),
-		)
+		found = append(found, fault("topology", q.Name+" overflow",
+			"%s drops its oldest report when full: set overflow to reject-publish", q.Name))
 	}
 	return found
 }
@@ -144,13 +113,10 @@ func (s survey) neighbourFindings() []Finding {
 	for q, exchange := range s.neighbours {
 		if overflow, _ := s.setting(q, "overflow").(string); s.limited(q) &&
 			strings.HasPrefix(overflow, "reject-publish") {
-			found = append(found, fault(
-				"topology",
-				q.Name+" overflow",
-				"%s is bound to %s and refuses reports when full, which stops every sender: make it a subscription, or remove its limit",
-				q.Name,
-				exchange,
-			))
+			found = append(found,
+				fault("topology", q.Name+" overflow",
+					"%s is bound to %s and refuses reports when full, which stops every sender: "+
+						"make it a subscription, or remove its limit", q.Name, exchange))
 		}
 	}
 	return found
@@ -163,18 +129,14 @@ func (s survey) unreadFindings(queues []rabbithole.QueueInfo) []Finding {
 	}
 	var found []Finding
 	for q, exchange := range s.neighbours {
-		unread := slices.ContainsFunc(
-			queues,
-			func(counted rabbithole.QueueInfo) bool { return counted.Name == q.Name && counted.Consumers == 0 },
-		)
+		unread := slices.ContainsFunc(queues, func(counted rabbithole.QueueInfo) bool {
+			return counted.Name == q.Name && counted.Consumers == 0
+		})
 		if unread && q.Type != topology.Stream && !s.limited(q) {
-			found = append(found, warning(
-				"topology",
-				q.Name+" unread",
-				"%s is bound to %s and has no consumer, so it fills the disk: start its reader, or remove it with rabbitmqctl delete_queue",
-				q.Name,
-				exchange,
-			))
+			found = append(found,
+				warning("topology", q.Name+" unread",
+					"%s is bound to %s and has no consumer, so it fills the disk: start its reader, "+
+						"or remove it with rabbitmqctl delete_queue", q.Name, exchange))
 		}
 	}
 	return slices.Compact(found)
@@ -189,21 +151,15 @@ func (s survey) replicationFindings(queues []rabbithole.QueueInfo) []Finding {
 		mirrored := !s.live.Version.AtLeast(4, 0) && s.setting(q, "ha-mode") != nil
 		switch {
 		case q.Type == topology.Classic && !mirrored:
-			found = append(found, fault(
-				"replication",
-				q.Name,
-				"%s is a classic queue on one node, and is lost with it: make it a quorum queue; see docs/adoption.md",
-				q.Name,
-			))
+			found = append(found,
+				fault("replication", q.Name,
+					"%s is a classic queue on one node, and is lost with it: make it a quorum queue; "+
+						"see docs/adoption.md", q.Name))
 		case len(q.Members) > 0 && len(q.Members) < min(3, len(s.nodes)):
-			found = append(found, fault(
-				"replication",
-				q.Name,
-				"%s is on %d of %d nodes: add members with rabbitmq-queues grow or rabbitmq-streams add_replica",
-				q.Name,
-				len(q.Members),
-				len(s.nodes),
-			))
+			found = append(found,
+				fault("replication", q.Name,
+					"%s is on %d of %d nodes: add members with rabbitmq-queues grow or rabbitmq-streams add_replica",
+					q.Name, len(q.Members), len(s.nodes)))
 		}
 	}
 	return found

@@ -24,12 +24,9 @@ func (s survey) statisticsFindings() []Finding {
 	if !s.noStatistics {
 		return nil
 	}
-	found := []Finding{warning(
-		"broker",
-		"statistics",
+	found := []Finding{warning("broker", "statistics",
 		"the broker's statistics are off, so its free disk, its queues' bytes and their readers are unknown: "+
-			"set management_agent.disable_metrics_collector = false in rabbitmq.conf",
-	)}
+			"set management_agent.disable_metrics_collector = false in rabbitmq.conf")}
 	check, err := s.API.HealthCheckAlarms()
 	if err != nil {
 		return append(found, fault("broker", "alarms", "it is unknown whether the broker has an alarm: %v", err))
@@ -38,14 +35,9 @@ func (s survey) statisticsFindings() []Finding {
 		return append(found, fault("broker", "alarms", "the broker fails its check for alarms: %s", check.Reason))
 	}
 	for _, a := range check.Alarms {
-		found = append(found, fault(
-			"broker",
-			a.Node+" "+a.Resource,
-			"the node %s has a %s alarm, so reports wait at their senders: "+
-				"start the consumers of its long queues, or give it more %[2]s",
-			a.Node,
-			a.Resource,
-		))
+		found = append(found,
+			fault("broker", a.Node+" "+a.Resource, "the node %s has a %s alarm, so reports wait at their senders: "+
+				"start the consumers of its long queues, or give it more %[2]s", a.Node, a.Resource))
 	}
 	return found
 }

@@ -138,15 +138,9 @@ func (w *watcher) gap(b rabbithole.BindingInfo) Finding {
 		from = seen.UTC().Format(time.RFC3339)
 		since = from
 	}
-	return fault(
-		"binding",
-		describe(b)+" "+to,
+	return fault("binding", describe(b)+" "+to,
 		"the binding %s was deleted, and has been put back. It may have been missing from %s to %s. %s",
-		describe(b),
-		since,
-		to,
-		w.remedy(b, from, to),
-	)
+		describe(b), since, to, w.remedy(b, from, to))
 }
 
 func (w *watcher) remedy(b rabbithole.BindingInfo, from, to string) string {
@@ -162,7 +156,8 @@ func (w *watcher) remedy(b rabbithole.BindingInfo, from, to string) string {
 		case b.Destination == n.Uplink:
 			return replay + " --upstream"
 		case b.Destination == n.Intake:
-			return "The journal lacks the reports of that time: look in metctl quarantine, and have the senders of the rest resend them."
+			return "The journal lacks the reports of that time: look in metctl quarantine, " +
+				"and have the senders of the rest resend them."
 		}
 	}
 	return replay + " --queue " + b.Destination

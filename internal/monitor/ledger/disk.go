@@ -118,10 +118,8 @@ func (l *Ledger) watchDisk(ctx context.Context) {
 			l.Alarms.Clear("ledger", l.Dir)
 			continue
 		}
-		l.Alarms.Raise("ledger", l.Dir, fmt.Sprintf(
-			"the disk of %s is full. Reports go on, but counts stand still and repeats may pass: "+
-				"free some space, and the ledger catches up by itself",
-			l.Dir,
-		))
+		l.Alarms.Raise("ledger", l.Dir,
+			fmt.Sprintf("the disk of %s is full. Reports go on, but counts stand still and repeats may pass: "+
+				"free some space, and the ledger catches up by itself", l.Dir))
 	}
 }

@@ -113,7 +113,8 @@ func (x *index) follow(ctx context.Context, end journal.Position) error {
 		return true, x.apply(ctx, e, clocks, func(p *progress, traffic *Tick) {
 			if p.Head.ID != "" && lost {
 				x.options.Log.Warn().
-					Msgf("the journal dropped its entries %d to %d before the ledger had read them; counts start again from here", next, e.Offset-1)
+					Msgf("the journal dropped its entries %d to %d before the ledger had read them; "+
+						"counts start again from here", next, e.Offset-1)
 			}
 			if p.Head.ID == "" || lost {
 				p.Low, p.Since, p.Done, p.PartNext = e.Offset, e.Time, e.Offset == 0 || lost, 0

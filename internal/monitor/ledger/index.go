@@ -124,12 +124,13 @@ func rules(o *Options) string {
 
 func (x *index) announce() {
 	p := &x.progress
-	x.state.Store(
-		&State{Head: p.Head, Since: p.Since, Whole: p.Done && p.Low == 0, Following: x.following, Rebuilding: !p.Done},
-	)
+	x.state.Store(&State{
+		Head: p.Head, Since: p.Since, Whole: p.Done && p.Low == 0, Following: x.following, Rebuilding: !p.Done,
+	})
 }
 
-// commit writes all that is pending as one batch. After a failure, memory is ahead of the database, so the index counts as damaged.
+// commit writes all that is pending as one batch. After a failure, memory is ahead of the database, so the index counts
+// as damaged.
 func (x *index) commit() error {
 	if x.pending.size > 0 {
 		b := x.NewBatch()

@@ -144,11 +144,10 @@ func TestRebuildCountsOnceThoughInterrupted(t *testing.T) {
 		l, stop := f.start()
 		var before int64
 		l.locked(func(x *index) { before = x.progress.PartNext })
-		labtest.Eventually(
-			t,
-			"progress",
-			func() bool { p := l.index.snapshot(); return p.Done || p.PartNext != before },
-		)
+		labtest.Eventually(t, "progress", func() bool {
+			p := l.index.snapshot()
+			return p.Done || p.PartNext != before
+		})
 		if newest, oldest := reports[len(reports)-1], reports[0]; l.Seen(oldest) && !l.Seen(newest) {
 			t.Error("the oldest part came first")
 		}
@@ -164,14 +163,8 @@ func TestRebuildCountsOnceThoughInterrupted(t *testing.T) {
 func TestASegmentRolloverIsNoLoss(t *testing.T) {
 	f := newFixture(t)
 	f.Journal.Stream = "small"
-	_, err := f.channel.QueueDeclare(
-		"small",
-		true,
-		false,
-		false,
-		false,
-		amqp.Table{"x-queue-type": "stream", "x-stream-max-segment-size-bytes": 5000},
-	)
+	_, err := f.channel.QueueDeclare("small", true, false, false, false,
+		amqp.Table{"x-queue-type": "stream", "x-stream-max-segment-size-bytes": 5000})
 	labtest.Must(t, err)
 	l, stop := f.start()
 	var reports []*envelope.Report
@@ -226,7 +219,9 @@ func TestRebuiltAfterDamage(t *testing.T) {
 			}
 		}
 	}
-	for name, damage := range map[string]func(*fixture){"tables": overwrite("*.sst"), "manifest": overwrite("MANIFEST*"), "format": overwrite("FORMAT")} {
+	for name, damage := range map[string]func(*fixture){
+		"tables": overwrite("*.sst"), "manifest": overwrite("MANIFEST*"), "format": overwrite("FORMAT"),
+	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
 			reports := f.write(0, 20)
@@ -291,9 +286,7 @@ func TestRefusedAndLeftUntouched(t *testing.T) {
 	labtest.Must(t, os.WriteFile(filepath.Join(o.Dir, "FORMAT"), []byte("2\n"), 0o600))
 	before, _ := filepath.Glob(o.Dir + "/*")
 	_, err = Open(o)
-	if after, _ := filepath.Glob(
-		o.Dir + "/*",
-	); err == nil || !strings.Contains(err.Error(), "format 2") ||
+	if after, _ := filepath.Glob(o.Dir + "/*"); err == nil || !strings.Contains(err.Error(), "format 2") ||
 		!slices.Equal(before, after) {
 		t.Errorf("got %v, and files %v from %v", err, after, before)
 	}
@@ -330,7 +323,13 @@ func TestADeadStationStaysWhileItsMissedDaysAreHeld(t *testing.T) {
 	l, day := idle(t), func(n int64) int64 { return (20_000 + n) * daySeconds }
 	x := l.index
 	x.enter(x.codes[hourly], &envelope.Header{Station: "58001"}, day(0), true, false)
-	for n, want := range []Series{{Source: "58001"}, {Source: "58001", Until: day(4)}, {Source: "58001", Until: day(4)}, {Source: "58001", Until: day(4)}, {}} {
+	for n, want := range []Series{
+		{Source: "58001"},
+		{Source: "58001", Until: day(4)},
+		{Source: "58001", Until: day(4)},
+		{Source: "58001", Until: day(4)},
+		{},
+	} {
 		labtest.Must(t, x.prune(time.Unix(day(int64(n)), 0)))
 		labtest.Must(t, x.commit())
 		if got := l.Series()[hourly][0]; got.Source != want.Source || got.Until != want.Until {

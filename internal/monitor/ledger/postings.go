@@ -64,10 +64,8 @@ type run struct {
 }
 
 func postingsKey(run uint64, bucket byte, serial uint64) []byte {
-	return binary.BigEndian.AppendUint64(
-		append(binary.BigEndian.AppendUint64([]byte{keyPostings}, run), bucket),
-		serial,
-	)
+	return binary.BigEndian.AppendUint64(append(binary.BigEndian.AppendUint64([]byte{keyPostings}, run), bucket),
+		serial)
 }
 
 func (x *index) writePostings(set func(key, value []byte)) {
@@ -103,11 +101,8 @@ func (l *Ledger) Find(t Term, later int) (offsets []int64, err error) {
 	l.locked(func(x *index) { runs = append(slices.Clone(x.progress.Runs), [2]int64{int64(x.progress.Run.Serial)}) })
 	err = l.view(func(x *index) error {
 		for _, run := range runs {
-			if err := x.scan(
-				postingsKey(uint64(run[0]), bucket, 0),
-				postingsKey(uint64(run[0]), bucket, 1<<63),
-				collect,
-			); err != nil {
+			err := x.scan(postingsKey(uint64(run[0]), bucket, 0), postingsKey(uint64(run[0]), bucket, 1<<63), collect)
+			if err != nil {
 				return err
 			}
 		}

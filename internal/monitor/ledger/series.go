@@ -139,8 +139,8 @@ func (x *index) enter(c *code, h *envelope.Header, slot int64, arrived, quaranti
 func (x *index) warnFull(what string, limit int) {
 	if time.Since(x.warned[limit]) > time.Hour {
 		x.warned[limit] = time.Now()
-		x.options.Log.Warn().
-			Msgf("the ledger has reached its limit of %d %s, and does not count further ones", limit, what)
+		x.options.Log.Warn().Msgf("the ledger has reached its limit of %d %s, and does not count further ones",
+			limit, what)
 	}
 }
 

@@ -61,11 +61,8 @@ func openStore(dir string, fresh bool, log zerolog.Logger) (*store, error) {
 	text, _ := os.ReadFile(s.formatFile()) // Without it there is no ledger to keep.
 	found, _ := strconv.Atoi(strings.TrimSpace(string(text)))
 	if found > format {
-		return nil, fmt.Errorf(
-			"it has format %d and this program reads format %d: upgrade the program, or delete the folder",
-			found,
-			format,
-		)
+		return nil, fmt.Errorf("it has format %d and this program reads format %d: upgrade the program, "+
+			"or delete the folder", found, format)
 	}
 	if s.lock, err = pebble.LockDirectory(dir, vfs.Default); err != nil {
 		return nil, fmt.Errorf("another server is using it; give each its own state folder: %w", err)
@@ -117,9 +114,8 @@ func (s *store) options(log zerolog.Logger) *pebble.Options {
 		},
 	}
 	o.Levels[0] = pebble.LevelOptions{FilterPolicy: bloom.FilterPolicy(10), BlockSize: 16 << 10}
-	o.ApplyCompressionSettings(
-		func() pebble.DBCompressionSettings { return pebble.DBCompressionNone },
-	) // Nearly all is hashes.
+	// Nearly all is hashes.
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	// Each kind of key grows at its end. Kept in files apart, new files overlap few old ones, and little is rewritten.
 	o.Experimental.SpanPolicyFunc = func(start []byte) (pebble.SpanPolicy, []byte, error) {
 		return pebble.SpanPolicy{}, []byte{start[0] + 1}, nil

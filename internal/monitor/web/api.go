@@ -29,8 +29,10 @@ func (s *Server) mountAPI() {
 		"traffic": asked(s, func(q question) (monitor.Traffic, error) { return q.topic.Traffic(q.Query) }),
 		"agents":  asked(s, func(q question) (monitor.Agents, error) { return q.topic.Agents(q.Query), nil }),
 		"missing": exported(s, missingSheet, func(q question) (api.Missing, error) { return q.topic.Missing(q.Query) }),
-		"counts":  exported(s, tableSheet, func(q question) (api.Table, error) { return q.topic.Counts(q.Query, q.by()) }),
-		"rates":   exported(s, tableSheet, rates),
+		"counts": exported(s, tableSheet, func(q question) (api.Table, error) {
+			return q.topic.Counts(q.Query, q.by())
+		}),
+		"rates": exported(s, tableSheet, rates),
 	} {
 		s.Handle(Read, "GET "+api.Path+name, queries.queued(handler))
 	}
@@ -174,10 +176,8 @@ func (s *Server) replay(q question) (api.Replayed, error) {
 	}
 	result, err := q.topic.Replayer.Replay(q.Context(), replay)
 	if user, _, _ := q.BasicAuth(); !replay.DryRun && result.Sent > 0 {
-		s.Log.Info().
-			Str("user", user).
-			Str("client", q.RemoteAddr).
-			Msgf("replayed %d reports to %s", result.Sent, result.Queue)
+		s.Log.Info().Str("user", user).Str("client", q.RemoteAddr).Msgf("replayed %d reports to %s",
+			result.Sent, result.Queue)
 	}
 	return result, err
 }

@@ -30,13 +30,8 @@ func exported[T any](s *Server, toSheet func(T) (rows sheet, count int), to func
 		}
 		rows, count := toSheet(result)
 		if err == nil && q.file() != "" && q.Limit == api.MaxRows && count-q.Offset > api.MaxRows {
-			err = answer.Invalid(
-				fmt.Errorf(
-					"the file would have %d rows, and the limit is %d: ask for a shorter period, or one centre or code",
-					count-q.Offset,
-					api.MaxRows,
-				),
-			)
+			err = answer.Invalid(fmt.Errorf("the file would have %d rows, and the limit is %d: "+
+				"ask for a shorter period, or one centre or code", count-q.Offset, api.MaxRows))
 		}
 		name := path.Base(r.URL.Path) + "." + q.file()
 		switch {
@@ -72,40 +67,12 @@ func tableSheet(t api.Table) (sheet, int) {
 			}
 			return yield(append([]any{key}, rest...))
 		}
-		more := line(
-			t.By,
-			"name",
-			"centre",
-			"expected",
-			"arrived",
-			"on_time",
-			"late",
-			"missing",
-			"corrected",
-			"repeated",
-			"arrival_rate",
-			"on_time_rate",
-			"local",
-			"local_on_time",
-		)
+		more := line(t.By, "name", "centre", "expected", "arrived", "on_time", "late", "missing", "corrected",
+			"repeated", "arrival_rate", "on_time_rate", "local", "local_on_time")
 		for _, r := range append(t.Rows, t.Total) {
 			more = more &&
-				line(
-					r.Key,
-					r.Name,
-					r.Centre,
-					r.Expected,
-					r.Arrived,
-					r.OnTime,
-					r.Late,
-					r.Missing,
-					r.Corrected,
-					r.Repeated,
-					rate(r.ArrivalRate),
-					rate(r.OnTimeRate),
-					r.Local,
-					r.LocalOnTime,
-				)
+				line(r.Key, r.Name, r.Centre, r.Expected, r.Arrived, r.OnTime, r.Late, r.Missing, r.Corrected,
+					r.Repeated, rate(r.ArrivalRate), rate(r.OnTimeRate), r.Local, r.LocalOnTime)
 		}
 	}, t.Count
 }
@@ -121,7 +88,8 @@ func missingSheet(m api.Missing) (sheet, int) {
 	}, m.Count
 }
 
-// writeCSV starts with the mark by which Excel knows UTF-8, and keeps a spreadsheet from running a sender's text as a formula.
+// writeCSV starts with the mark by which Excel knows UTF-8, and keeps a spreadsheet from running a sender's text as a
+// formula.
 func writeCSV(w io.Writer, rows sheet) error {
 	if _, err := io.WriteString(w, "\ufeff"); err != nil {
 		return err
@@ -156,10 +124,9 @@ func writeWorkbook(w io.Writer, rows sheet) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(
-		out.SetColWidth(1, 14, 16),
-		out.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"}),
-	); err != nil {
+	err = errors.Join(out.SetColWidth(1, 14, 16),
+		out.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"}))
+	if err != nil {
 		return err
 	}
 	n := 0

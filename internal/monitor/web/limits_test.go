@@ -14,24 +14,19 @@ func TestAFileIsRefusedRatherThanCut(t *testing.T) {
 	s := &Server{Options: Options{Topics: []*monitor.Topic{{}}}}
 	for count, want := range map[int]int{api.MaxRows: http.StatusOK, api.MaxRows + 1: http.StatusBadRequest} {
 		w := httptest.NewRecorder()
-		handler := exported(
-			s,
-			missingSheet,
-			func(question) (api.Missing, error) { return api.Missing{Count: count}, nil },
-		)
-		if handler.ServeHTTP(
-			w,
-			httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/missing?format=csv", nil),
-		); w.Code != want {
+		handler := exported(s, missingSheet, func(question) (api.Missing, error) {
+			return api.Missing{Count: count}, nil
+		})
+		handler.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/missing?format=csv", nil))
+		if w.Code != want {
 			t.Errorf("%d rows: got %d %s", count, w.Code, w.Body)
 		}
 	}
 }
 
 func TestWrongLoginsShutOutTheirAddressAlone(t *testing.T) {
-	handler := newLogins(
-		config.HTTP{Readers: []string{"night:the-password"}},
-	).guard(Read, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	handler := newLogins(config.HTTP{Readers: []string{"night:the-password"}}).guard(Read,
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	try := func(client, password string, want int) {
 		t.Helper()
 		w, r := httptest.NewRecorder(), httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)

@@ -54,32 +54,20 @@ func (l *logins) guard(needed Right, handler http.Handler) http.Handler {
 		switch {
 		case tried && len(l.rights) > 0 && !l.failures.admit(r.RemoteAddr, right == 0):
 			w.Header().Set("Retry-After", "10")
-			answer.JSON(
-				w,
-				http.StatusTooManyRequests,
-				answer.Failure{Error: "too many wrong logins came from this address: wait 10 seconds"},
-			)
+			answer.JSON(w, http.StatusTooManyRequests,
+				answer.Failure{Error: "too many wrong logins came from this address: wait 10 seconds"})
 		case right >= needed:
 			handler.ServeHTTP(w, r)
 		case right == Read:
-			answer.JSON(
-				w,
-				http.StatusForbidden,
-				answer.Failure{Error: "this login may only read: acting needs one from http.operators"},
-			)
+			answer.JSON(w, http.StatusForbidden,
+				answer.Failure{Error: "this login may only read: acting needs one from http.operators"})
 		case len(l.rights) == 0:
-			answer.JSON(
-				w,
-				http.StatusForbidden,
-				answer.Failure{Error: "with no login set, the server answers only as localhost or 127.0.0.1"},
-			)
+			answer.JSON(w, http.StatusForbidden,
+				answer.Failure{Error: "with no login set, the server answers only as localhost or 127.0.0.1"})
 		default:
 			w.Header().Set("WWW-Authenticate", `Basic realm="metrelay", charset="UTF-8"`)
-			answer.JSON(
-				w,
-				http.StatusUnauthorized,
-				answer.Failure{Error: "a login is needed, or it was wrong: give one as in https://user:password@host"},
-			)
+			answer.JSON(w, http.StatusUnauthorized,
+				answer.Failure{Error: "a login is needed, or it was wrong: give one as in https://user:password@host"})
 		}
 	})
 }

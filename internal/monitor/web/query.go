@@ -29,8 +29,7 @@ type question struct {
 
 // ask reads a request's parameters. With no period given, it is the last day.
 func (s *Server) ask(r *http.Request) (q question, err error) {
-	v, err := answer.Parameters(
-		r,
+	v, err := answer.Parameters(r,
 		strings.Fields("topic zone from to period centre code station search offset limit by format id uuid entry")...)
 	q = question{Request: r, values: v, topic: s.Topics[0]}
 	if err != nil {

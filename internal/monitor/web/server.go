@@ -64,10 +64,8 @@ func Listen(o Options) (*Server, error) {
 	}
 	usual := map[topology.Tier]string{topology.Province: "127.0.0.1:8640", topology.National: "127.0.0.1:8641"}[o.Tier]
 	if s.listener, err = net.Listen("tcp", cmp.Or(o.Listen, usual)); err != nil && o.Listen == "" {
-		s.listener, err = net.Listen(
-			"tcp",
-			"127.0.0.1:0",
-		) // A port that nobody chose must not keep a standby from starting.
+		// A port that nobody chose must not keep a standby from starting.
+		s.listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("serve the page: %w; give another address with --http-listen", err)
@@ -104,9 +102,8 @@ func (t turns) queued(handler http.Handler) http.Handler {
 		select {
 		case t <- struct{}{}:
 			defer func() { <-t }()
-			_ = http.NewResponseController(w).
-				SetWriteDeadline(time.Now().Add(time.Minute))
-				// A stalled client gives up its turn.
+			_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Minute))
+			// A stalled client gives up its turn.
 			handler.ServeHTTP(w, r)
 		case <-r.Context().Done():
 		}

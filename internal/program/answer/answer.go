@@ -57,7 +57,8 @@ func JSON[T any](w http.ResponseWriter, status int, value T) {
 	_ = json.NewEncoder(w).Encode(value) // It fails only when the client has left.
 }
 
-// Parameters returns a request's parameters, and refuses an unknown one: misspelt, it would change the answer unnoticed.
+// Parameters returns a request's parameters, and refuses an unknown one: misspelt, it would change the answer
+// unnoticed.
 func Parameters(r *http.Request, known ...string) (url.Values, error) {
 	values, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {

@@ -48,10 +48,7 @@ func withService(name string, f func(*mgr.Service) error) error {
 func install(_ *cli.Context, in installation) error {
 	line := append([]string{in.Program}, hostArgs(in)...)
 	err := withManager(func(m *mgr.Mgr) error {
-		s, err := m.CreateService(
-			in.Name,
-			in.Program,
-			mgr.Config{DisplayName: in.Name, Description: in.Description},
+		s, err := m.CreateService(in.Name, in.Program, mgr.Config{DisplayName: in.Name, Description: in.Description},
 			line[1:]...)
 		if err == nil {
 			return s.Close()
@@ -65,19 +62,8 @@ func install(_ *cli.Context, in installation) error {
 		// An account that was set by hand, to reach a share, stays as it is.
 		const same = windows.SERVICE_NO_CHANGE
 		command := windows.StringToUTF16Ptr(windows.ComposeCommandLine(line))
-		err := windows.ChangeServiceConfig(
-			s.Handle,
-			same,
-			mgr.StartAutomatic,
-			same,
-			command,
-			nil,
-			nil,
-			nil,
-			nil,
-			nil,
-			nil,
-		)
+		err := windows.ChangeServiceConfig(s.Handle, same, mgr.StartAutomatic, same, command, nil, nil, nil,
+			nil, nil, nil)
 		// The last action serves for every later failure too.
 		restart := []mgr.RecoveryAction{{Type: mgr.ServiceRestart, Delay: 5 * time.Second}}
 		return errors.Join(err, s.SetRecoveryActions(restart, 24*60*60))

@@ -64,10 +64,8 @@ func Command(spec Spec) *cli.Command {
 			Name:        name,
 			Usage:       usage,
 			Description: fmt.Sprintf("Example:\n\n   %s %s", spec.Verb, name),
-			Flags: append(
-				flags,
-				&cli.StringFlag{Name: "name", Value: spec.Name, Usage: "the service's `NAME`, to run more than one"},
-			),
+			Flags: append(flags,
+				&cli.StringFlag{Name: "name", Value: spec.Name, Usage: "the service's `NAME`, to run more than one"}),
 			Action: func(c *cli.Context) error {
 				if !plainName.MatchString(c.String("name")) {
 					return fmt.Errorf("--name %q may hold only letters, digits, and _ . -", c.String("name"))
@@ -88,20 +86,13 @@ func Command(spec Spec) *cli.Command {
 		Name: "service", Usage: "run at start-up, as a systemd unit or a Windows service",
 		Description: fmt.Sprintf("Example, as root or an administrator:\n\n   %s install\n   %[1]s start", spec.Verb),
 		Subcommands: append([]*cli.Command{
-			verb(
-				"install",
-				"install the service, or bring it up to date",
-				spec.install,
+			verb("install", "install the service, or bring it up to date", spec.install,
 				append(installFlags(), spec.Flags...)...),
 			verb("uninstall", "stop and remove the service; its settings and data stay", change(uninstall)),
 			verb("start", "start the service", change(start)),
 			verb("stop", "stop the service", change(stop)),
-			verb(
-				"status",
-				"say whether the service runs; the exit code is 3 if it does not",
-				status,
-				command.JSONFlag(),
-			),
+			verb("status", "say whether the service runs; the exit code is 3 if it does not", status,
+				command.JSONFlag()),
 		}, hostVerbs()...),
 	}
 }
@@ -115,10 +106,9 @@ func (spec Spec) install(c *cli.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := install(
-		c,
-		installation{Plan: plan, Name: name, Description: spec.Description, Verb: spec.Verb, Program: program},
-	); err != nil {
+	err = install(c,
+		installation{Plan: plan, Name: name, Description: spec.Description, Verb: spec.Verb, Program: program})
+	if err != nil {
 		return fmt.Errorf("install the service %s: %w", name, err)
 	}
 	return nil

@@ -16,19 +16,14 @@ import (
 func TestSystemdAcceptsTheUnit(t *testing.T) {
 	for _, readAll := range []bool{true, false} {
 		odd := `/srv/观测 "100%" $HOME`
-		unit := service.Unit(
-			"test",
-			"/bin/true",
-			service.Account,
-			service.Plan{Args: []string{"run", odd}, State: odd, ReadAll: readAll},
-		)
+		unit := service.Unit("test", "/bin/true", service.Account,
+			service.Plan{Args: []string{"run", odd}, State: odd, ReadAll: readAll})
 		if !strings.Contains(unit, `"run" "/srv/观测 \"100%%\" $$HOME"`) {
 			t.Errorf("the argument is not quoted:\n%s", unit)
 		}
 		path := filepath.Join(t.TempDir(), "test.service")
 		labtest.Must(t, os.WriteFile(path, []byte(unit), 0o644))
-		if out, err := exec.Command("systemd-analyze", "verify", path).
-			CombinedOutput(); err != nil ||
+		if out, err := exec.Command("systemd-analyze", "verify", path).CombinedOutput(); err != nil ||
 			strings.Contains(string(out), "test.service") {
 			t.Errorf("%v: %s", err, out)
 		}

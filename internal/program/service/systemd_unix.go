@@ -69,24 +69,15 @@ func install(c *cli.Context, in installation) error {
 // handOver makes the account, and gives it the settings and the state folder.
 func handOver(ctx context.Context, account string, plan Plan) error {
 	if _, err := user.Lookup(account); err != nil {
-		if _, err := run(
-			ctx,
-			"useradd",
-			"--system",
-			"--user-group",
-			"--no-create-home",
-			"--shell",
-			"/usr/sbin/nologin",
-			account,
-		); err != nil {
+		_, err := run(ctx, "useradd", "--system", "--user-group", "--no-create-home", "--shell", "/usr/sbin/nologin",
+			account)
+		if err != nil {
 			return err
 		}
 	}
 	if plan.State != "" {
-		if err := errors.Join(
-			os.MkdirAll(filepath.Dir(plan.State), 0o755),
-			os.MkdirAll(plan.State, 0o700),
-		); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(plan.State), 0o755), os.MkdirAll(plan.State, 0o700))
+		if err != nil {
 			return err
 		}
 	}
@@ -105,9 +96,7 @@ func uninstall(ctx context.Context, name string) error {
 	if err := systemctl(ctx, "disable", "--now", name+".service"); err != nil {
 		return err
 	}
-	if err := os.Remove(
-		unitPath(name),
-	); err != nil &&
+	if err := os.Remove(unitPath(name)); err != nil &&
 		!errors.Is(err, fs.ErrNotExist) { // a package's unit lies elsewhere
 		return err
 	}

@@ -33,9 +33,8 @@ func protect(path string) error {
 	if err != nil {
 		return err
 	}
-	private, err := windows.SecurityDescriptorFromString(
-		"D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FA;;;" + user.User.Sid.String() + ")",
-	)
+	private, err := windows.SecurityDescriptorFromString("D:P(A;OICI;FA;;;SY)(A;OICI;FA;;;BA)(A;OICI;FA;;;" +
+		user.User.Sid.String() + ")")
 	if err != nil {
 		return err
 	}

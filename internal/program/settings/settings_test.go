@@ -63,10 +63,7 @@ func TestMistakesAreNamedAndShowNoPassword(t *testing.T) {
 		"brokre = 'amqp://u:secret@host'":       "unknown setting",
 		"broker = ['amqp://u:secret/x@host:1']": "%2F",
 	} {
-		if _, err := load(
-			t,
-			file,
-		); err == nil || !strings.Contains(err.Error(), want) ||
+		if _, err := load(t, file); err == nil || !strings.Contains(err.Error(), want) ||
 			strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: want %q, got %v", file, want, err)
 		}
@@ -93,8 +90,9 @@ func TestAddresses(t *testing.T) {
 
 func TestAControlCharacterIsRefusedWithTheRemedy(t *testing.T) {
 	for file, key := range map[string]string{
-		`watch = ['a', "D:\backup"]`: "watch", `centre = "D:\temp"`: "centre", "[tls]\n" + `ca = "D:\new.pem"`: "tls.ca",
-		`command = ["D:\bin.exe"]`: "command",
+		`watch = ['a', "D:\backup"]`: "watch", `centre = "D:\temp"`: "centre",
+		"[tls]\n" + `ca = "D:\new.pem"`: "tls.ca",
+		`command = ["D:\bin.exe"]`:      "command",
 	} {
 		_, err := load(t, file)
 		if err == nil || !strings.Contains(err.Error(), key+" holds") ||

@@ -63,9 +63,8 @@ var nextURL = regexp.MustCompile(`,\s*([a-z]+://)`)
 // UnmarshalText reads AMQP addresses.
 func (us *URLs) UnmarshalText(text []byte) error {
 	if len(text) == 0 {
-		return errors.New(
-			`give one text with commas between the addresses, as in "amqp://user:password@a,amqp://user:password@b"`,
-		)
+		return errors.New(`give one text with commas between the addresses, ` +
+			`as in "amqp://user:password@a,amqp://user:password@b"`)
 	}
 	return us.parse(text, "amqp", "a broker's")
 }

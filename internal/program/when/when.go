@@ -31,9 +31,8 @@ func (s Span) Holds(t time.Time) bool {
 
 var (
 	zoneSuffix = regexp.MustCompile(`\s*\(?(z|utc|gmt|世界时|bjt|beijing|北京时间?|\+\d\d(?::?\d\d)?)\)?$`)
-	spelled    = regexp.MustCompile(
-		`^(\d{4})[-/.年](\d\d?)(?:月?$|[-/.月](\d\d?)日?(?:[ t_]*(\d\d?)(?:[时点]?$|[:时点](\d\d)分?(?::?(\d\d)秒?(?:\.\d+)?)?))?)$`,
-	)
+	spelled    = regexp.MustCompile(`^(\d{4})[-/.年](\d\d?)(?:月?$|[-/.月](\d\d?)日?(?:[ ` +
+		`t_]*(\d\d?)(?:[时点]?$|[:时点](\d\d)分?(?::?(\d\d)秒?(?:\.\d+)?)?))?)$`)
 	packed = regexp.MustCompile(`^(\d{4})(\d\d)(?:(\d\d)(?:[ t_]?(\d\d)(?::?(\d\d)(?::?(\d\d)(?:\.\d+)?)?)?)?)?$`)
 	clock  = regexp.MustCompile(`^\d\d?:\d\d(:\d\d)?$`)
 	ago    = regexp.MustCompile(`^-?(\d{1,5}) ?([smhd])(?: ago)?$`)
@@ -70,10 +69,8 @@ func Parse(text string, now time.Time) (Span, error) {
 			}
 		}
 	}
-	return Span{}, fmt.Errorf(
-		"%q is not a time: write the year first, as in 2027-01-02 08:00 (UTC) or 2027-01-02 16:00 BJT",
-		text,
-	)
+	return Span{}, fmt.Errorf("%q is not a time: write the year first, as in 2027-01-02 08:00 (UTC) or 2027-01-02 "+
+		"16:00 BJT", text)
 }
 
 func zone(name string) *time.Location {

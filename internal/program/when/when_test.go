@@ -31,7 +31,9 @@ func TestParse(t *testing.T) {
 			t.Errorf("%q: got %s, %v; want %s", text, got, err, want)
 		}
 	}
-	for _, text := range []string{"", "01/02/2027", "2027-02-30", "2027-13", "2027-01-02 25:00", "2027-01-02 08:61", "soon"} {
+	for _, text := range []string{
+		"", "01/02/2027", "2027-02-30", "2027-13", "2027-01-02 25:00", "2027-01-02 08:61", "soon",
+	} {
 		if _, err := Parse(text, now); err == nil || !strings.Contains(err.Error(), "year first") {
 			t.Errorf("%q: got %v, want a refusal", text, err)
 		}

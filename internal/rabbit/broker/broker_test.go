@@ -48,12 +48,8 @@ func TestEachPublishGetsItsOwnOutcome(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {
 		declare(t, vhost, "open", nil)
-		declare(
-			t,
-			vhost,
-			"full",
-			amqp.Table{"x-queue-type": "classic", "x-max-length": 0, "x-overflow": "reject-publish"},
-		)
+		declare(t, vhost, "full",
+			amqp.Table{"x-queue-type": "classic", "x-max-length": 0, "x-overflow": "reject-publish"})
 		_, p := publisher(t, endpoint(t, vhost.AMQP), 10)
 		outcomes := map[string]error{"open": nil, "full": broker.ErrRefused, "none": broker.ErrUnroutable}
 		var msgs []broker.Message
@@ -242,21 +238,15 @@ func TestHeadersThatTheLibraryCannotReadDoNotKillTheConsumer(t *testing.T) {
 			{"plain": []any{"a", int32(1), amqp.Table{"b": 0.5}}},
 		}
 		for _, headers := range all {
-			labtest.Must(
-				t,
-				e.Send(
-					t.Context(),
-					broker.Message{
-						Key: "q",
-						Publishing: amqp.Publishing{
-							ContentType: "a",
-							Headers:     headers,
-							AppId:       "b",
-							Body:        []byte("body"),
-						},
-					},
-				),
-			)
+			labtest.Must(t, e.Send(t.Context(), broker.Message{
+				Key: "q",
+				Publishing: amqp.Publishing{
+					ContentType: "a",
+					Headers:     headers,
+					AppId:       "b",
+					Body:        []byte("body"),
+				},
+			}))
 		}
 		c, err := e.Consume(t.Context(), broker.Subscription{Queue: "q", Prefetch: 10})
 		labtest.Must(t, err)

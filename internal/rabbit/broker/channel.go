@@ -90,12 +90,8 @@ func (p *channel) write(c *Confirm) (err error) {
 		return context.Cause(p.life)
 	}
 	if len(c.msg.Key) > envelope.MaxName { // The library would close the connection.
-		return fmt.Errorf(
-			"the routing key has %d bytes, over the limit of %d: %w",
-			len(c.msg.Key),
-			envelope.MaxName,
-			ErrUnroutable,
-		)
+		return fmt.Errorf("the routing key has %d bytes, over the limit of %d: %w",
+			len(c.msg.Key), envelope.MaxName, ErrUnroutable)
 	}
 	c.deferred, err = p.ch.PublishWithDeferredConfirm(c.msg.Exchange, c.msg.Key, true, false, c.msg.Publishing)
 	if err != nil && p.ch.IsClosed() {

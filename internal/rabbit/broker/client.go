@@ -53,7 +53,9 @@ func (e Endpoint) Connect(ctx context.Context, window int) (Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &client{conn: conn, window: window, publishers: map[string]*Publisher{}, readers: map[string]*amqp.Channel{}}, nil
+	return &client{
+		conn: conn, window: window, publishers: map[string]*Publisher{}, readers: map[string]*amqp.Channel{},
+	}, nil
 }
 
 // A client has a channel for each exchange and each queue, since the broker closes a channel over a missing one.

@@ -123,19 +123,11 @@ func (e Endpoint) dial(ctx context.Context, u *url.URL) (*Conn, error) {
 func explainDial(u *url.URL, err error) error {
 	switch {
 	case errors.Is(err, amqp.ErrCredentials): // Also what a link that drops mid-handshake gives, so never final.
-		return fmt.Errorf(
-			"the broker at %s refused the login of %q; check the user name and password: %w",
-			u.Host,
-			u.User.Username(),
-			err,
-		)
+		return fmt.Errorf("the broker at %s refused the login of %q; check the user name and password: %w",
+			u.Host, u.User.Username(), err)
 	case errors.Is(err, amqp.ErrVhost):
-		return fmt.Errorf(
-			"the broker at %s did not let %q into the virtual host in its address, or the link failed just then: %w",
-			u.Host,
-			u.User.Username(),
-			err,
-		)
+		return fmt.Errorf("the broker at %s did not let %q into the virtual host in its address, "+
+			"or the link failed just then: %w", u.Host, u.User.Username(), err)
 	default:
 		return fmt.Errorf("cannot reach the broker at %s: %w", u.Host, err)
 	}

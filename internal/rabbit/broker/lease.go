@@ -152,10 +152,8 @@ func (l *lease) ended() error {
 }
 
 func (l *lease) expired() error {
-	return fmt.Errorf(
-		"the lease has expired, as %s did not answer through %s for %s: look for a node that is down or cut off",
-		l.queue, l.conn.Address, renewWait,
-	)
+	return fmt.Errorf("the lease has expired, as %s did not answer through %s for %s: look for a node that is down "+
+		"or cut off", l.queue, l.conn.Address, renewWait)
 }
 
 // supplyTokens publishes a token now and then, until ctx ends. A standby does so too, in case the last was lost.

@@ -7,7 +7,8 @@ import (
 
 // The link here is arithmetic, so that the test shows the control loop and not the machine.
 func TestPacerFillsALinkAndKeepsItsQueueShort(t *testing.T) {
-	const queueing, trip, settling, end = 60 * time.Millisecond, 40 * time.Millisecond, 5 * time.Second, 20 * time.Second
+	const queueing, trip = 60 * time.Millisecond, 40 * time.Millisecond
+	const settling, end = 5 * time.Second, 20 * time.Second
 	type onTheWay struct {
 		probe
 		left, answered time.Duration
@@ -35,18 +36,10 @@ func TestPacerFillsALinkAndKeepsItsQueueShort(t *testing.T) {
 			if p.free <- nil; now < end {
 				continue
 			}
-			if share := float64(
-				carried,
-			) / (end - settling).Seconds() / float64(
-				bytesPerSecond,
-			); share < 0.98 ||
+			if share := float64(carried) / (end - settling).Seconds() / float64(bytesPerSecond); share < 0.98 ||
 				longest > queueing*3/2 {
-				t.Errorf(
-					"at %d bytes a second the link is %.0f%% full, and its queue up to %s long",
-					bytesPerSecond,
-					100*share,
-					longest,
-				)
+				t.Errorf("at %d bytes a second the link is %.0f%% full, and its queue up to %s long",
+					bytesPerSecond, 100*share, longest)
 			}
 			break
 		}

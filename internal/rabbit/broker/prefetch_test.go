@@ -89,7 +89,9 @@ func TestThePrefetchGrowsAndShrinks(t *testing.T) {
 
 func TestChangesOfPrefetchKeepTheOrder(t *testing.T) {
 	t.Parallel()
-	for kind, args := range map[string]amqp.Table{"quorum": nil, "classic": nil, "stream": {broker.StreamOffset: "first"}} {
+	for kind, args := range map[string]amqp.Table{
+		"quorum": nil, "classic": nil, "stream": {broker.StreamOffset: "first"},
+	} {
 		t.Run(kind, func(t *testing.T) {
 			labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {
 				declare(t, vhost, "q", amqp.Table{"x-queue-type": kind})

@@ -63,9 +63,8 @@ func (p *Publisher) Publish(msgs ...Message) []*Confirm {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if old := p.current.Load(); old.refused.Load() && old.life.Err() == nil && time.Since(old.opened) > p.renewAt {
-		if fresh, err := old.conn.openChannel(
-			cap(old.pending),
-		); err == nil { // If the connection has failed, the old one says so.
+		// If the connection has failed, the old one says so.
+		if fresh, err := old.conn.openChannel(cap(old.pending)); err == nil {
 			p.current.Store(fresh)
 			go old.retire()
 		}

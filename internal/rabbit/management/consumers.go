@@ -22,7 +22,8 @@ type channel struct {
 	Connection string `json:"connection_name"`
 }
 
-// UnmarshalJSON takes the [] that stands for a channel with no statistics, over which rabbit-hole gives up the whole list.
+// UnmarshalJSON takes the [] that stands for a channel with no statistics, over which rabbit-hole gives up the whole
+// list.
 func (c *channel) UnmarshalJSON(data []byte) error {
 	if data[0] == '[' {
 		return nil

@@ -42,13 +42,8 @@ func (s Store) Announce(ctx context.Context, endpoint broker.Endpoint) (servers 
 	if left, listErr := s.listeners(); listErr == nil && left <= servers { // The silent ones have stopped meanwhile.
 		return servers, nil
 	}
-	return servers, fmt.Errorf(
-		"the change is stored, but only %d of %d running servers answered; the others read it within %s: %w",
-		servers,
-		expected,
-		reloadEvery,
-		err,
-	)
+	return servers, fmt.Errorf("the change is stored, but only %d of %d running servers answered; "+
+		"the others read it within %s: %w", servers, expected, reloadEvery, err)
 }
 
 func (s Store) listeners() (int, error) {

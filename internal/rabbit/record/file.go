@@ -28,12 +28,8 @@ func readCopy(path, exchange string) (snapshot, error) {
 		return snapshot{}, fmt.Errorf("%s is damaged: %w", path, err)
 	}
 	if file.Format != fileFormat {
-		return snapshot{}, fmt.Errorf(
-			"%s has format %d, and this version reads format %d",
-			path,
-			file.Format,
-			fileFormat,
-		)
+		return snapshot{}, fmt.Errorf("%s has format %d, and this version reads format %d",
+			path, file.Format, fileFormat)
 	}
 	for _, b := range file.Bindings {
 		err = b.checkFormat(exchange)

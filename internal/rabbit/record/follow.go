@@ -148,11 +148,9 @@ func (f *follower) check() error {
 		f.missingSince = time.Now()
 	}
 	if time.Since(f.missingSince) > staleAfter {
-		f.view.setStale(fmt.Errorf(
-			"reports wait, since this server has no current copy of the records on %s: %w",
-			f.view.Store.Exchange,
-			cmp.Or(f.reloadErr, errors.New("the management API has not given them yet; check that it answers")),
-		))
+		f.view.setStale(fmt.Errorf("reports wait, since this server has no current copy of the records on %s: %w",
+			f.view.Store.Exchange, cmp.Or(f.reloadErr,
+				errors.New("the management API has not given them yet; check that it answers"))))
 	}
 	return nil
 }

@@ -19,11 +19,8 @@ func (s Store) listBindings() ([]rabbithole.BindingInfo, error) {
 		_, err = s.API.GetExchange(s.API.VHost, s.Exchange)
 	}
 	if management.IsNotFound(err) {
-		return nil, fmt.Errorf(
-			"the exchange %s is missing in the virtual host %s; \"metctl topology apply\" creates it",
-			s.Exchange,
-			s.API.VHost,
-		)
+		return nil, fmt.Errorf("the exchange %s is missing in the virtual host %s; "+
+			"\"metctl topology apply\" creates it", s.Exchange, s.API.VHost)
 	}
 	return listed, s.API.Explain("read the records on "+s.Exchange, err)
 }
@@ -95,12 +92,8 @@ func (s Store) listAfterLock(ctx context.Context, conn *broker.Conn, lock string
 			return listed, err
 		}
 		if conn.Err() != nil || !broker.Sleep(ctx, 4*lockPoll) {
-			return nil, fmt.Errorf(
-				"the management API at %s does not show a binding made on the broker at %s; "+
-					"check that both are of one cluster",
-				s.API.Endpoint,
-				conn.Address,
-			)
+			return nil, fmt.Errorf("the management API at %s does not show a binding made on the broker at %s; "+
+				"check that both are of one cluster", s.API.Endpoint, conn.Address)
 		}
 	}
 }

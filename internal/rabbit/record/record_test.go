@@ -38,10 +38,8 @@ func newRig(t *testing.T, vhost lab.Access) rig {
 	r := rig{T: t, vhost: vhost, link: labtest.Link(t, lab.Shape{})}
 	r.store = r.storeAt(vhost.Management)
 	labtest.Must(t, vhost.Do(func(ch *amqp.Channel) error {
-		return errors.Join(
-			ch.ExchangeDeclare(r.store.Exchange, "fanout", true, false, true, false, nil),
-			ch.ExchangeDeclare(r.store.Control, "fanout", true, false, false, false, nil),
-		)
+		return errors.Join(ch.ExchangeDeclare(r.store.Exchange, "fanout", true, false, true, false, nil),
+			ch.ExchangeDeclare(r.store.Control, "fanout", true, false, false, false, nil))
 	}))
 	return r
 }
@@ -100,10 +98,8 @@ func (r rig) importBindings(bindings ...rabbithole.BindingInfo) {
 	}
 	file, err := json.Marshal(map[string]any{"bindings": bindings})
 	labtest.Must(r, err)
-	labtest.Must(
-		r,
-		lab.Done(http.Post(r.vhost.Management+"/api/definitions", "application/json", bytes.NewReader(file))),
-	)
+	labtest.Must(r,
+		lab.Done(http.Post(r.vhost.Management+"/api/definitions", "application/json", bytes.NewReader(file))))
 }
 
 func (r rig) holds(records []Record, want map[string]string) {

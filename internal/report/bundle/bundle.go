@@ -178,11 +178,8 @@ func open(packed []byte) (opened, error) {
 	case end < front || string(packed[:len(magic)]) != magic:
 		return opened{}, errors.New("the message is not a bundle")
 	case packed[len(magic)] != format:
-		return opened{}, fmt.Errorf(
-			"the bundle has format %d, and this version reads format %d: upgrade this program",
-			packed[len(magic)],
-			format,
-		)
+		return opened{}, fmt.Errorf("the bundle has format %d, and this version reads format %d: upgrade this program",
+			packed[len(magic)], format)
 	case checksum(packed[:end]) != binary.BigEndian.Uint32(packed[end:]):
 		return opened{}, errors.New("the bundle is damaged: its checksum is wrong")
 	}

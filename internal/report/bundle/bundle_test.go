@@ -23,18 +23,8 @@ func odd(seed uint64, count int) []*envelope.Report {
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	reports := make([]*envelope.Report, count)
 	for i := range reports {
-		station, otime := pick(
-			"",
-			"58847",
-			"a",
-			"aaa",
-			"b20",
-			"20270",
-		), pick(
-			"",
-			"20270102080000",
-			"2027-01-02 08:00:00",
-		)
+		station, otime := pick("", "58847", "a", "aaa", "b20", "20270"), pick("", "20270102080000",
+			"2027-01-02 08:00:00")
 		r := &envelope.Report{
 			Header: envelope.Header{
 				Ver:      "3",
@@ -44,10 +34,8 @@ func odd(seed uint64, count int) []*envelope.Report {
 				OTime:    otime,
 				Code:     pick("A.0001.0044.R001", "Z.9.9.R"),
 				FileName: pick("Z_"+station+"_"+otime, otime+station+"x", "观测\xff"),
-				UUID: pick(
-					fmt.Sprintf("%08x-0000-7000-8000-%012x", random.Uint32(), random.Uint32()),
-					"ABCDEF00-0000-7000-8000-000000000000",
-				),
+				UUID: pick(fmt.Sprintf("%08x-0000-7000-8000-%012x", random.Uint32(), random.Uint32()),
+					"ABCDEF00-0000-7000-8000-000000000000"),
 				SendTime: pick("20270102080000.001", "20261231235959.999", "2027-01-02 08:00:00", "00010101000000.000"),
 				Resend:   pick("", "99999999999999.999", "10000000000000.000", "soon"),
 			},
@@ -100,9 +88,7 @@ func TestReportsComeBackUnchanged(t *testing.T) {
 			}
 		}
 		got, lengths, err := Headers(Pack("", reports, HeadersOnly))
-		if last := len(
-			reports,
-		) - 1; err != nil || got.Reports[last].Header != reports[last].Header ||
+		if last := len(reports) - 1; err != nil || got.Reports[last].Header != reports[last].Header ||
 			lengths[last] != len(reports[last].Body) {
 			t.Fatalf("case %d: its headers came back changed: %v", i, err)
 		}
@@ -143,11 +129,8 @@ func TestDamageIsNamed(t *testing.T) {
 	one := surface(1)
 	_, small := packBodies(one, ForLink)
 	packed := Pack("BEFZ", one, ForLink)
-	bomb := slices.Concat(
-		packed[:len(packed)-4-len(small)],
-		compress(make([]byte, 64<<20), ForStorage),
-		make([]byte, 4),
-	)
+	bomb := slices.Concat(packed[:len(packed)-4-len(small)], compress(make([]byte, 64<<20), ForStorage),
+		make([]byte, 4))
 	wrong := surface(1)
 	wrong[0].SHA256 = envelope.Digest(nil)
 
@@ -189,9 +172,7 @@ func FuzzUnpack(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := Unpack(
-			Pack(b.Centre, b.Reports, ForStorage),
-		); err != nil ||
+		if again, err := Unpack(Pack(b.Centre, b.Reports, ForStorage)); err != nil ||
 			len(again.Reports) != len(b.Reports) {
 			t.Errorf("what was unpacked cannot be packed again: %v", err)
 		}

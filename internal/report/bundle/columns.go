@@ -97,10 +97,8 @@ func (w *columnWriter) write(reports []*envelope.Report, digests bool) {
 		w.text = appendBytes(w.text, appendOthers(nil, r))
 		if digests {
 			var digest [digestSize]byte
-			_, _ = hex.Decode(
-				digest[:],
-				[]byte(r.SHA256[:min(len(r.SHA256), 2*digestSize)]),
-			) // Unpack refuses a wrong one.
+			// Unpack refuses a wrong one.
+			_, _ = hex.Decode(digest[:], []byte(r.SHA256[:min(len(r.SHA256), 2*digestSize)]))
 			w.noise = append(w.noise, digest[:]...)
 		}
 	}

@@ -117,11 +117,8 @@ func parse(text []byte) ([]row, error) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff")) // Notepad writes one
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&file)
 	if file.Version > formatVersion {
-		return nil, fmt.Errorf(
-			"it has format %d and this program reads format %d: upgrade the program",
-			file.Version,
-			formatVersion,
-		)
+		return nil, fmt.Errorf("it has format %d and this program reads format %d: upgrade the program",
+			file.Version, formatVersion)
 	}
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		return nil, fmt.Errorf("unknown key:\n%s", unknown.String())

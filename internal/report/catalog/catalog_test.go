@@ -21,9 +21,7 @@ func load(t *testing.T, text string) (*catalog.Catalog, error) {
 
 func TestLookup(t *testing.T) {
 	c := catalog.Builtin()
-	if e := c.Lookup(
-		"A.0001.0043.R001",
-	); e.Class != "SURF" || e.Level != "NATIONAL" || e.Rank != 2 ||
+	if e := c.Lookup("A.0001.0043.R001"); e.Class != "SURF" || e.Level != "NATIONAL" || e.Rank != 2 ||
 		e.Every != time.Minute {
 		t.Errorf("minute data: %+v", e)
 	}

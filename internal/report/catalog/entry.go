@@ -174,8 +174,9 @@ func setDuration(field *time.Duration, key, given string) error {
 	return nil
 }
 
-// Answers returns the scheduled time that a report answers, if any. A file of many stations bears the time at which it was
-// packed, and a sounding the time of a launch ahead of the hour; a station's extra report at 08:20 is not the 08:00 one.
+// Answers returns the scheduled time that a report answers, if any.
+// A file of many stations bears the time at which it was packed, and a sounding the time of a launch ahead of the hour;
+// a station's extra report at 08:20 is not the 08:00 one.
 func (e Entry) Answers(observed time.Time, many bool) (time.Time, bool) {
 	switch {
 	case e.Every == 0:

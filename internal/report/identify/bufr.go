@@ -37,13 +37,8 @@ func frameBUFR(body []byte) (rest []byte, err error) {
 		}
 		length := int(body[4])<<16 | int(body[5])<<8 | int(body[6])
 		if length > len(body) {
-			return nil, fmt.Errorf(
-				"BUFR message %d has %d of its %d bytes: %w",
-				n,
-				len(body),
-				length,
-				io.ErrUnexpectedEOF,
-			)
+			return nil, fmt.Errorf("BUFR message %d has %d of its %d bytes: %w",
+				n, len(body), length, io.ErrUnexpectedEOF)
 		}
 		if length < section0+4 || string(body[length-4:length]) != "7777" {
 			return nil, fmt.Errorf("BUFR message %d does not end in 7777", n)

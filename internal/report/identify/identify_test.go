@@ -12,8 +12,10 @@ import (
 
 // Section 1 of each gives 2026-03-01 06:00 and land surface data.
 const (
-	bufr4 = "BUFR\x00\x00\x23\x04" + "\x00\x00\x17\x00\x00\x26\x00\x00\x00\x00\x00\x02\x00\x17\x00\x07\xea\x03\x01\x06\x00\x00\x00" + "7777"
-	bufr3 = "BUFR\x00\x00\x22\x03" + "\x00\x00\x12\x00\x00\x62\x00\x00\x00\x01\x0d\x01\x1a\x03\x01\x06\x00\x00" + "data7777"
+	bufr4 = "BUFR\x00\x00\x23\x04" +
+		"\x00\x00\x17\x00\x00\x26\x00\x00\x00\x00\x00\x02\x00\x17\x00\x07\xea\x03\x01\x06\x00\x00\x00" + "7777"
+	bufr3 = "BUFR\x00\x00\x22\x03" + "\x00\x00\x12\x00\x00\x62\x00\x00\x00\x01\x0d\x01\x1a\x03\x01\x06\x00\x00" +
+		"data7777"
 )
 
 var modified = time.Date(2026, 4, 1, 0, 10, 0, 0, time.UTC)
@@ -123,7 +125,10 @@ func TestEndedOnlyAtTheLastByte(t *testing.T) {
 	if _, err := identify.Ended(c, "a.grb", []byte("GRIB and a half")); err == nil {
 		t.Error("a GRIB file that is cut short is not held")
 	}
-	for _, body := range []string{"plain text", "GRIB, perhaps with more to come 7777", bufr4 + strings.Repeat("\x00", 500), "<?xml version='1.0'?><a></b>"} {
+	for _, body := range []string{
+		"plain text", "GRIB, perhaps with more to come 7777", bufr4 + strings.Repeat("\x00", 500),
+		"<?xml version='1.0'?><a></b>",
+	} {
 		if ended, err := identify.Ended(c, "a", []byte(body)); ended || err != nil {
 			t.Errorf("%.40q should wait until it stops changing: %v, %v", body, ended, err)
 		}

@@ -10,14 +10,12 @@ import (
 var (
 	// nameTime is the first field that reads yyyyMMddHH[mm[ss]].
 	nameTime    = regexp.MustCompile(`_((?:19|20)\d{8}(?:\d\d){0,2})(?:[-_.]|$)`)
-	nameStation = regexp.MustCompile(
-		`^[TWZ]_(?:.*_)?(?:I_([A-Z0-9]{4,9})|(?:[^_]{2,}|[^C_])_([A-Z\d]\d{4}))(?:-REG)?$`,
-	)
+	nameStation = regexp.MustCompile(`^[TWZ]_(?:.*_)?(?:I_([A-Z0-9]{4,9})|(?:[^_]{2,}|` +
+		`[^C_])_([A-Z\d]\d{4}))(?:-REG)?$`)
 	nameBulletin = regexp.MustCompile(`^A_([A-Z]{4}\d\d)(?:_|[A-Z0-9]{4}(?:(\d{6})([A-Z]{3})?_)?)`)
 	nameShortII  = regexp.MustCompile(`^A_([A-Z]{4}\d?)[A-Z]{4}(\d{6})([A-Z]{3})?_`)
-	nameWIGOS    = regexp.MustCompile(
-		`^WIGOS_(?:0-2000\d-0-(\d{5})|(\d+-\d+-\d+-[A-Z0-9]+))_(\d{4}-?\d\d-?\d\dT\d\d(?::?\d\d){0,2})?`,
-	)
+	nameWIGOS    = regexp.MustCompile(`^WIGOS_(?:0-2000\d-0-(\d{5})|` +
+		`(\d+-\d+-\d+-[A-Z0-9]+))_(\d{4}-?\d\d-?\d\dT\d\d(?::?\d\d){0,2})?`)
 	nameMarks = regexp.MustCompile(`(?:_PQC)?(?:-(CC[A-X]))?(?:_PQC)?((?:\.[A-Z0-9]+)*)$`)
 	lettered  = regexp.MustCompile(`^[A-Z]\d{4}$`)
 )

@@ -33,11 +33,8 @@ type Filter struct {
 // Parse reads a filter. The empty filter matches every report. An error shows the place of the mistake.
 func Parse(source string) (*Filter, error) {
 	if len(source) > MaxLength {
-		return nil, fmt.Errorf(
-			"filter: %d bytes is over the limit of %d; split it between subscriptions",
-			len(source),
-			MaxLength,
-		)
+		return nil, fmt.Errorf("filter: %d bytes is over the limit of %d; split it between subscriptions",
+			len(source), MaxLength)
 	}
 	source = strings.TrimSpace(strings.TrimPrefix(source, "\ufeff"))
 	if source == "" {

@@ -52,13 +52,8 @@ func drawTest(t *rapid.T) string {
 	case 3:
 		return fmt.Sprintf("%s %sstartsWith %s", name, not, value())
 	case 4:
-		return fmt.Sprintf(
-			"%s %s%s %s",
-			name,
-			not,
-			rapid.SampledFrom([]string{"endsWith", "contains", "matches"}).Draw(t, "op"),
-			value(),
-		)
+		return fmt.Sprintf("%s %s%s %s",
+			name, not, rapid.SampledFrom([]string{"endsWith", "contains", "matches"}).Draw(t, "op"), value())
 	case 5:
 		return fmt.Sprintf("%s %s %s", numeric, relation, number())
 	case 6:
@@ -131,13 +126,7 @@ func TestIndexAgreesWithExpr(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if indexed, alone := slices.Contains(
-					got,
-					i,
-				), f.Matches(
-					r,
-					latitudes,
-				); want != indexed ||
+				if indexed, alone := slices.Contains(got, i), f.Matches(r, latitudes); want != indexed ||
 					want != alone {
 					t.Fatalf("%s on %v: expr says %v, the index %v, the filter alone %v", f, env, want, indexed, alone)
 				}

@@ -62,10 +62,8 @@ func (l *List) readFile(path, encoding string) error {
 
 // readWorkbook reads every visible sheet that has a station column.
 func (l *List) readWorkbook(data []byte) error {
-	book, err := excelize.OpenReader(
-		bytes.NewReader(data),
-		excelize.Options{RawCellValue: true, UnzipSizeLimit: maxUnpacked},
-	)
+	book, err := excelize.OpenReader(bytes.NewReader(data),
+		excelize.Options{RawCellValue: true, UnzipSizeLimit: maxUnpacked})
 	if err != nil {
 		return fmt.Errorf("it is not an .xlsx workbook: %w", err)
 	}
@@ -154,9 +152,8 @@ func decode(data []byte, name string) (string, error) {
 	} else if name == "" {
 		guess, err := chardet.NewTextDetector().DetectBest(data)
 		if err != nil || guess.Charset != "GB18030" && !strings.HasPrefix(guess.Charset, "UTF-16") {
-			return "", errors.New(
-				"it is not UTF-8, and its encoding cannot be told: name it (--encoding gbk), or save the file as UTF-8",
-			)
+			return "", errors.New("it is not UTF-8, and its encoding cannot be told: name it (--encoding gbk), " +
+				"or save the file as UTF-8")
 		}
 		name = guess.Charset
 	}

@@ -43,9 +43,7 @@ func TestSample(t *testing.T) {
 		s.Excused[0] != (when.Span{Start: at(2, 8, 0), End: at(2, 10, 1)}) {
 		t.Errorf("got %+v", s)
 	}
-	if duties := list.Find(
-		"59134",
-	).Duties; len(duties) != 2 ||
+	if duties := list.Find("59134").Duties; len(duties) != 2 ||
 		duties[1].During.End.Format(time.DateTime) != "2027-07-01 00:00:00" {
 		t.Errorf("got %+v", duties)
 	}
@@ -71,15 +69,19 @@ func TestSavedOtherwise(t *testing.T) {
 		}
 	}
 	for name, text := range map[string]string{
-		"workbook":   must(book.WriteToBuffer()).String(),
-		"GBK":        must(simplifiedchinese.GBK.NewEncoder().String(clean)),
-		"UTF-16":     must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, ",", "\t"))),
+		"workbook": must(book.WriteToBuffer()).String(),
+		"GBK":      must(simplifiedchinese.GBK.NewEncoder().String(clean)),
+		"UTF-16": must(unicode.UTF16(unicode.LittleEndian,
+			unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, ",", "\t"))),
 		"title":      "\ufeff福建省台站表,,\r\n\r\n" + strings.ReplaceAll(clean, "\n", "\r\n") + ",,\r\n合计,3\r\n",
 		"semicolons": strings.NewReplacer(",", ";", "26.08", "26,08").Replace(clean),
 		"English":    strings.NewReplacer("区站号", "Station ID", "纬度", "Latitude (°N)", "应报资料", "Data").Replace(clean),
-		"degrees":    strings.NewReplacer("26.08", `26°04'48"N`, "119.28", "东经119度16分48秒", "26.05", "2603", "24.48", "242848", "118.07", "1180412").Replace(clean),
-		"numbers":    strings.NewReplacer("58847", "58847.0", "F1001", " ｆ1001", "2020-01-15", "2020/1/15").Replace(clean),
-		"Beijing":    strings.NewReplacer("免考时段", "免考时段（北京时）", "08:00 ~ 2027-01-02 10:00", "16:00至18:00").Replace(clean),
+		"degrees": strings.NewReplacer("26.08", `26°04'48"N`, "119.28", "东经119度16分48秒", "26.05", "2603", "24.48",
+			"242848", "118.07", "1180412").Replace(clean),
+		"numbers": strings.NewReplacer("58847", "58847.0", "F1001", " ｆ1001", "2020-01-15",
+			"2020/1/15").Replace(clean),
+		"Beijing": strings.NewReplacer("免考时段", "免考时段（北京时）", "08:00 ~ 2027-01-02 10:00",
+			"16:00至18:00").Replace(clean),
 	} {
 		if got, err := readString(t, text); err != nil || !same(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got.All(), err)

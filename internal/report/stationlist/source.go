@@ -84,7 +84,8 @@ func (s *Source) Lookup(station, attribute string) string {
 	return s.List().Attribute(station, attribute)
 }
 
-// Watch reads the file again once it has changed and come to rest, until ctx ends. A list with a mistake leaves the last good one in force.
+// Watch reads the file again once it has changed and come to rest, until ctx ends.
+// A list with a mistake leaves the last good one in force.
 func (s *Source) Watch(ctx context.Context, alarms *alarm.Set) error {
 	for before := s.read; s.Path != ""; {
 		select {

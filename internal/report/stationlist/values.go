@@ -36,7 +36,8 @@ func withoutExponent(text string) string {
 	return strconv.FormatFloat(value, 'f', -1, 64)
 }
 
-// ParseID reads a station, and undoes what a spreadsheet does to a number: 01001 becomes 1001, and 58847 becomes 58,847 or 58847.0.
+// ParseID reads a station, and undoes what a spreadsheet does to a number: 01001 becomes 1001, and 58847 becomes 58,847
+// or 58847.0.
 func ParseID(text string) (string, error) {
 	id := strings.Trim(normal(text), `'="`)
 	if strings.Contains(id, "E+") { // 1E001 may be a station.

@@ -15,9 +15,10 @@ import (
 func chaosCommand() *cli.Command {
 	var o chaos.Options
 	return &cli.Command{
-		Name:        "chaos",
-		Usage:       "send reports through seeded faults, and check that each arrives unchanged",
-		UsageText:   "scripts/chaos\nscripts/chaos --reports 1000000 --faults 100 --rate 250\nscripts/chaos --faults 4 --only freeze",
+		Name:  "chaos",
+		Usage: "send reports through seeded faults, and check that each arrives unchanged",
+		UsageText: "scripts/chaos\nscripts/chaos --reports 1000000 --faults 100 --rate 250\n" +
+			"scripts/chaos --faults 4 --only freeze",
 		Description: "The faults:\n" + strings.Join(chaos.Names(), "\n"),
 		Flags: []cli.Flag{
 			&cli.Uint64Flag{

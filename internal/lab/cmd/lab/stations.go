@@ -28,7 +28,8 @@ func writeStations(c *cli.Context) error {
 	if c.Int("count") < 1 || c.Int("count") > 100000 {
 		return errors.New("--count must be from 1 to 100000")
 	}
-	for minute := time.Now().Truncate(time.Minute); broker.Sleep(c.Context, time.Until(minute)); minute = minute.Add(time.Minute) {
+	first := time.Now().Truncate(time.Minute)
+	for minute := first; broker.Sleep(c.Context, time.Until(minute)); minute = minute.Add(time.Minute) {
 		for i := range c.Int("count") {
 			if _, err := sim.NewStation(1, i).Write(c.Path("dir"), minute); err != nil {
 				return err
