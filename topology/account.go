@@ -63,8 +63,8 @@ func (a *Accounts) Check(r *envelope.Report) error {
 	if r.Sender != account.Name {
 		return fmt.Errorf("the report claims the sender %.40q, but came from the account %s", r.Sender, account.Name)
 	}
-	if _, given := slices.BinarySearch(account.Stations, r.Station); !given && r.Station != "" &&
-		r.Station != account.Name {
+	_, given := slices.BinarySearch(account.Stations, r.Station)
+	if !given && r.Station != "" && r.Station != account.Name {
 		return fmt.Errorf("the report claims the station %.40q, for which the account %s is not enrolled",
 			r.Station, account.Name)
 	}

@@ -163,8 +163,8 @@ func TestARunningSystemIsLeftAsItIs(t *testing.T) {
 		live := apply(t, v, topology.National, obs())
 		declare()
 		get(t, ch, "Q.OBS.TO.CIMISS")
-		if subscriptions, _ := live.Subscriptions(obs()[0].Names(topology.National)); len(subscriptions) > 0 ||
-			live.QuorumByDefault {
+		subscriptions, _ := live.Subscriptions(obs()[0].Names(topology.National))
+		if len(subscriptions) > 0 || live.QuorumByDefault {
 			t.Errorf("subscriptions %v, quorum by default %v", subscriptions, live.QuorumByDefault)
 		}
 	})

@@ -54,8 +54,8 @@ func TestEachVerbHasAnExampleAndTheManualUsesOnlyItsFlags(t *testing.T) {
 		texts := pages(t)
 		for called, help := range verbs {
 			_, described, _ := strings.Cut(help, "DESCRIPTION:")
-			if texts[called+" --help"] = described; called != program && !strings.Contains(help, "COMMANDS:") &&
-				!strings.Contains(described, called) {
+			texts[called+" --help"] = described
+			if called != program && !strings.Contains(help, "COMMANDS:") && !strings.Contains(described, called) {
 				t.Errorf("the help of %q has no example", called)
 			}
 		}
@@ -96,8 +96,8 @@ func TestLinksLeadSomewhereAndTheReadmeListsEachPage(t *testing.T) {
 				t.Errorf("%s: %v", path, err)
 			}
 		}
-		if page, ok := strings.CutPrefix(path, "../../docs/"); ok &&
-			!strings.Contains(all["../../README.md"], "(docs/"+page+")") {
+		page, ok := strings.CutPrefix(path, "../../docs/")
+		if ok && !strings.Contains(all["../../README.md"], "(docs/"+page+")") {
 			t.Errorf("the README does not list %s", page)
 		}
 	}

@@ -22,8 +22,8 @@ func TestLoginsOverHTTPS(t *testing.T) {
 	l := newLab(t, "", "")
 	address := fmt.Sprint("localhost:", lab.FreePort())
 	run := append([]string{"run", "--state", t.TempDir()}, l.National.Flags()...)
-	if r := labtest.Try(t, "national-ingest", append(run, "--http-listen", "0.0.0.0:0")...); r.Status != 1 ||
-		!strings.Contains(r.Stderr, "add a login") {
+	r := labtest.Try(t, "national-ingest", append(run, "--http-listen", "0.0.0.0:0")...)
+	if r.Status != 1 || !strings.Contains(r.Stderr, "add a login") {
 		t.Errorf("off loopback with no login: %+v", r)
 	}
 	files, err := lab.NewTLS(t.TempDir())

@@ -193,8 +193,8 @@ func commands(t *testing.T, s *lab.Server, date string) {
 	if body, _ := os.ReadFile(file); string(body) != "body of "+name {
 		t.Errorf("saved %q", body)
 	}
-	if r := labtest.Try(t, "metctl", "trace", "--server", s.HTTP, "58002", date, "05:00"); r.Status != 1 ||
-		!strings.Contains(r.Stderr, "no such report") {
+	r := labtest.Try(t, "metctl", "trace", "--server", s.HTTP, "58002", date, "05:00")
+	if r.Status != 1 || !strings.Contains(r.Stderr, "no such report") {
 		t.Errorf("a trace of a missing report: %+v", r)
 	}
 
@@ -205,8 +205,8 @@ func commands(t *testing.T, s *lab.Server, date string) {
 	book, err := excelize.OpenFile(file + ".xlsx")
 	labtest.Must(t, err)
 	rows, _ := book.GetRows("Sheet1")
-	if formula, _ := book.GetCellFormula("Sheet1", "B2"); formula != "" ||
-		strings.Join(rows[1][:4], " ") != "58004 =1+1 BEFZ 24" {
+	formula, _ := book.GetCellFormula("Sheet1", "B2")
+	if formula != "" || strings.Join(rows[1][:4], " ") != "58004 =1+1 BEFZ 24" {
 		t.Errorf("got the rows %q and the formula %q", rows, formula)
 	}
 }

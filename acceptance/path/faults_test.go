@@ -171,7 +171,8 @@ func TestAfterAnOutageOfTheIngestFreshGoesBeforeOld(t *testing.T) {
 			bundles(old+1, old+2, envelope.LaneLive)
 		}
 	}
-	if repeats := allArrive(t, c); repeats != 0 || lanes[envelope.LaneLive] != 501 || lanes[envelope.LaneUrgent] != 1 ||
+	repeats := allArrive(t, c)
+	if repeats != 0 || lanes[envelope.LaneLive] != 501 || lanes[envelope.LaneUrgent] != 1 ||
 		max(place[envelope.LaneLive], place[envelope.LaneUrgent]) > old-1 {
 		t.Errorf("%d repeats; the lanes had %v reports, and ended at %v", repeats, lanes, place)
 	}

@@ -44,8 +44,8 @@ CREATE TRIGGER report AFTER INSERT ON hourly FOR EACH ROW ` +
 		`EXECUTE FUNCTION metrelay_report('A.0001.0099.R001', 'station', 'observed');
 SET TimeZone = 'Asia/Shanghai';
 INSERT INTO hourly VALUES (58847, '2026-03-01 06:00', '福州');`)
-	if got := r.next(); got.Station != "58847" || got.OTime != "20260301060000" ||
-		!strings.Contains(string(got.Body), `"place": "福州"`) {
+	got := r.next()
+	if got.Station != "58847" || got.OTime != "20260301060000" || !strings.Contains(string(got.Body), `"place": "福州"`) {
 		t.Errorf("the trigger's report: %+v %s", got.Header, got.Body)
 	}
 

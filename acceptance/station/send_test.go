@@ -31,7 +31,8 @@ func TestSendAndInspectAgree(t *testing.T) {
 
 	r.expect(0, nil, "send", path, "--code", "m.0001.0001.r001", "--station", "54511", "--time", "2026-03-02 08:00 BJT",
 		"--bbb", "CCC")
-	if got = r.next(); got.Key != "R.58847.NATIONAL.SEVP.M.0001.0001.R001" ||
+	got = r.next()
+	if got.Key != "R.58847.NATIONAL.SEVP.M.0001.0001.R001" ||
 		got.Station+got.OTime+got.BBB != "5451120260302000000CCC" {
 		t.Errorf("with flags: %s %+v", got.Key, got.Header)
 	}

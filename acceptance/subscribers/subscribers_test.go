@@ -54,8 +54,8 @@ func (s site) metctl(verb string, args ...string) string {
 
 func (s site) refuses(want, verb string, args ...string) {
 	s.Helper()
-	if r := labtest.Try(s, "metctl", slices.Concat([]string{verb}, s.Flags(), args)...); r.Status == 0 ||
-		!strings.Contains(r.Stderr, want) {
+	r := labtest.Try(s, "metctl", slices.Concat([]string{verb}, s.Flags(), args)...)
+	if r.Status == 0 || !strings.Contains(r.Stderr, want) {
 		s.Errorf("%s %q: got %+v, want a refusal with %q", verb, args, r, want)
 	}
 }

@@ -83,8 +83,8 @@ func (c *Client) startOwn(ctx context.Context) error {
 // agree keeps reports from going somewhere else than the command was told.
 func (c *Client) agree() error {
 	var status Status
-	if err := c.desk.Call("Desk.Status", 0, &status); err != nil || len(c.settings.Broker) == 0 ||
-		status.Route == c.settings.route() {
+	err := c.desk.Call("Desk.Status", 0, &status)
+	if err != nil || len(c.settings.Broker) == 0 || status.Route == c.settings.route() {
 		return nil //nolint:nilerr // the next call meets the same failure
 	}
 	return fmt.Errorf("the agent that is running on %s sends %s, not %s: give another --state",

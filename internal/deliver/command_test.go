@@ -24,8 +24,8 @@ func TestACommandThatIsCutOffEndsWithItsChildren(t *testing.T) {
 		cutOff()
 	}()
 	command := deliver.Command{Args: []string{"sh", "-c", "sleep 20 & echo started; wait"}, Output: input}
-	if taken, err := command.Take(ctx, []*envelope.Report{report("a", "1", "08", "", "one")}); taken != 0 ||
-		err == nil {
+	taken, err := command.Take(ctx, []*envelope.Report{report("a", "1", "08", "", "one")})
+	if taken != 0 || err == nil {
 		t.Errorf("it took %d, with the error %v", taken, err)
 	}
 	labtest.Must(t, input.Close())

@@ -124,8 +124,8 @@ func TestBadTemplatesAreRefused(t *testing.T) {
 		"{Filename}": "unknown", "../{FileName}": "below", "/{FileName}": "below", "x.bin": "no header",
 		"{TYPE}/{FileName": "brace",
 	} {
-		if _, err := deliver.NewFolder(t.TempDir(), template, zerolog.Nop()); err == nil ||
-			!strings.Contains(err.Error(), want) {
+		_, err := deliver.NewFolder(t.TempDir(), template, zerolog.Nop())
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", template, err)
 		}
 	}

@@ -97,8 +97,8 @@ func (s state) with(c *api.Counts) state {
 	case c.Arrived > 0:
 		other = onTime
 	}
-	if least := min(s, other); max(s, other) == missing && least != missing && least != notExpected &&
-		least != pending {
+	least := min(s, other)
+	if max(s, other) == missing && least != missing && least != notExpected && least != pending {
 		return partlyMissing
 	}
 	return max(s, other)

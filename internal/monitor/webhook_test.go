@@ -45,8 +45,8 @@ func TestWebhookGroupsAndOutlastsAFailure(t *testing.T) {
 	}
 	alarms.Raise("twin", "50000", "other words are no news")
 	alarms.Clear("uplink", "OBS")
-	if n = labtest.Receive(t, "the end of one", notices); len(n.Raised) != 0 || len(n.Cleared) != 1 ||
-		n.Cleared[0].Kind != "uplink" {
+	n = labtest.Receive(t, "the end of one", notices)
+	if len(n.Raised) != 0 || len(n.Cleared) != 1 || n.Cleared[0].Kind != "uplink" {
 		t.Errorf("got %+v", n)
 	}
 }

@@ -102,8 +102,8 @@ func (s *Spool) Connected() error {
 				}
 				r := it.Report
 				r.Body = nil
-				if best, ok := newest[[2]string{r.Code, r.Station}]; r.Lane == envelope.LaneLive &&
-					(!ok || r.OTime > best.Report.OTime) {
+				best, ok := newest[[2]string{r.Code, r.Station}]
+				if r.Lane == envelope.LaneLive && (!ok || r.OTime > best.Report.OTime) {
 					newest[[2]string{r.Code, r.Station}] = it
 				}
 			}

@@ -69,8 +69,8 @@ func (s *Spool) EndRepair() error {
 
 // setAside fails on Windows while this process still has the damaged file mapped.
 func setAside(dir string) error {
-	if err := os.Rename(filepath.Join(dir, dbFile), filepath.Join(dir, asideFile)); err != nil &&
-		!errors.Is(err, fs.ErrNotExist) {
+	err := os.Rename(filepath.Join(dir, dbFile), filepath.Join(dir, asideFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w, and cannot be set aside: start station-client again: %w", ErrDamaged, err)
 	}
 	return os.RemoveAll(filepath.Join(dir, repairNote))

@@ -264,8 +264,8 @@ func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
 	labtest.Must(t, db.Close())
 	before, _ := os.ReadFile(path)
 	_, err = spool.Open(filepath.Dir(path), 1<<30)
-	if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "has format 3") ||
-		!bytes.Equal(before, after) {
+	after, _ := os.ReadFile(path)
+	if err == nil || !strings.Contains(err.Error(), "has format 3") || !bytes.Equal(before, after) {
 		t.Errorf("got %v; untouched: %v", err, bytes.Equal(before, after))
 	}
 }

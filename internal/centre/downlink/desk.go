@@ -70,8 +70,8 @@ func (d Desk) serve(ctx context.Context, message *amqp.Delivery) error {
 	if err != nil {
 		return err
 	}
-	if err := d.Endpoint.Send(ctx, answer); !errors.Is(err, broker.ErrUnroutable) &&
-		!errors.Is(err, broker.ErrRefused) {
+	err = d.Endpoint.Send(ctx, answer)
+	if !errors.Is(err, broker.ErrUnroutable) && !errors.Is(err, broker.ErrRefused) {
 		return err
 	}
 	return nil // One province's queue must not hold up the others' wishes.

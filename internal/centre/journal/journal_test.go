@@ -55,8 +55,8 @@ func TestFormat1Opens(t *testing.T) {
 
 func TestANewerFormatIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	if _, err := journal.Decode([]byte(`{"format":2,"owed":7}` + "\n")); err == nil ||
-		!strings.Contains(err.Error(), "format 2") {
+	_, err := journal.Decode([]byte(`{"format":2,"owed":7}` + "\n"))
+	if err == nil || !strings.Contains(err.Error(), "format 2") {
 		t.Errorf("got %v", err)
 	}
 	if e, err := journal.Decode([]byte("a stray message")); err != nil || e.Kind != "" {

@@ -73,8 +73,8 @@ func (h history) write(ctx context.Context, url string, seed uint64) (sample *en
 				}
 			}
 			e := journal.NewEntry(journal.Delivered, reports...)
-			if e.Time, entries, left = arrived, append(entries, e), left-len(reports); sample == nil &&
-				left <= h.count/2 {
+			e.Time, entries, left = arrived, append(entries, e), left-len(reports)
+			if sample == nil && left <= h.count/2 {
 				sample = reports[0]
 			}
 		}

@@ -58,8 +58,8 @@ func (h history) index(ctx context.Context, r *Rig, seed uint64) ([]Figure, erro
 		return nil, err
 	}
 	figures := []Figure{{"reports/s", float64(h.count) / time.Since(began).Seconds()}}
-	if counts, _, err := timeQuery(s, "traffic?from=14d"); err != nil ||
-		!strings.Contains(counts, fmt.Sprintf(`"delivered":%d,`, h.count)) {
+	counts, _, err := timeQuery(s, "traffic?from=14d")
+	if err != nil || !strings.Contains(counts, fmt.Sprintf(`"delivered":%d,`, h.count)) {
 		status, _, _ := timeQuery(s, "status")
 		return nil, errors.Join(err, fmt.Errorf("the ledger does not count %d reports: %.200s\n%.800s",
 			h.count, counts, status))
@@ -81,8 +81,8 @@ func (h history) index(ctx context.Context, r *Rig, seed uint64) ([]Figure, erro
 		var worst time.Duration
 		for range 3 {
 			answer, took, err := timeQuery(s, query[1])
-			if worst = max(worst, took); err != nil ||
-				strings.HasPrefix(query[0], "trace") && !strings.Contains(answer, sample.SHA256) {
+			worst = max(worst, took)
+			if err != nil || strings.HasPrefix(query[0], "trace") && !strings.Contains(answer, sample.SHA256) {
 				return nil, errors.Join(err, fmt.Errorf("%s answered %.200s", query[1], answer))
 			}
 		}

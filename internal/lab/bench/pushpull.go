@@ -68,8 +68,8 @@ func (a *audience) poll(ctx context.Context, server, name string, phase time.Dur
 			return err
 		}
 		var page feed.Page
-		if err := errors.Join(json.NewDecoder(response.Body).Decode(&page), response.Body.Close()); err != nil ||
-			page.Cursor == "" {
+		err = errors.Join(json.NewDecoder(response.Body).Decode(&page), response.Body.Close())
+		if err != nil || page.Cursor == "" {
 			return errors.Join(err, errors.New("a pull failed: "+response.Status))
 		}
 		if cursor == "" {

@@ -19,8 +19,8 @@ func TestFilesArriveOnceByEitherUplink(t *testing.T) {
 			if want := (sim.Tally{Sent: 5, Arrived: 5}); result.Tally != want || result.SentTwice != 1 {
 				t.Errorf("got %+v", result)
 			}
-			if whole := result.Hops[3]; whole.MedianMS < 20 ||
-				whole.MaxMS > 2*float64(labtest.Patience.Milliseconds()) {
+			whole := result.Hops[3]
+			if whole.MedianMS < 20 || whole.MaxMS > 2*float64(labtest.Patience.Milliseconds()) {
 				t.Errorf("over a link of 20 ms each way: %+v", whole)
 			}
 		})

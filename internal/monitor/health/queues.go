@@ -111,8 +111,8 @@ func (s survey) neighbours(yield func(queue rabbithole.QueueInfo, exchange strin
 func (s survey) neighbourFindings() []Finding {
 	var found []Finding
 	for q, exchange := range s.neighbours {
-		if overflow, _ := s.setting(q, "overflow").(string); s.limited(q) &&
-			strings.HasPrefix(overflow, "reject-publish") {
+		overflow, _ := s.setting(q, "overflow").(string)
+		if s.limited(q) && strings.HasPrefix(overflow, "reject-publish") {
 			found = append(found,
 				fault("topology", q.Name+" overflow",
 					"%s is bound to %s and refuses reports when full, which stops every sender: "+

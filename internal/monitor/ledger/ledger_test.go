@@ -286,8 +286,8 @@ func TestRefusedAndLeftUntouched(t *testing.T) {
 	labtest.Must(t, os.WriteFile(filepath.Join(o.Dir, "FORMAT"), []byte("2\n"), 0o600))
 	before, _ := filepath.Glob(o.Dir + "/*")
 	_, err = Open(o)
-	if after, _ := filepath.Glob(o.Dir + "/*"); err == nil || !strings.Contains(err.Error(), "format 2") ||
-		!slices.Equal(before, after) {
+	after, _ := filepath.Glob(o.Dir + "/*")
+	if err == nil || !strings.Contains(err.Error(), "format 2") || !slices.Equal(before, after) {
 		t.Errorf("got %v, and files %v from %v", err, after, before)
 	}
 }

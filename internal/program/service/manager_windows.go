@@ -112,8 +112,8 @@ func stop(ctx context.Context, name string) error {
 func settle(ctx context.Context, s *mgr.Service) (svc.State, error) {
 	for ctx.Err() == nil {
 		time.Sleep(100 * time.Millisecond)
-		if status, err := s.Query(); err != nil ||
-			(status.State != svc.StartPending && status.State != svc.StopPending) {
+		status, err := s.Query()
+		if err != nil || (status.State != svc.StartPending && status.State != svc.StopPending) {
 			return status.State, err
 		}
 	}

@@ -23,8 +23,8 @@ func TestSystemdAcceptsTheUnit(t *testing.T) {
 		}
 		path := filepath.Join(t.TempDir(), "test.service")
 		labtest.Must(t, os.WriteFile(path, []byte(unit), 0o644))
-		if out, err := exec.Command("systemd-analyze", "verify", path).CombinedOutput(); err != nil ||
-			strings.Contains(string(out), "test.service") {
+		out, err := exec.Command("systemd-analyze", "verify", path).CombinedOutput()
+		if err != nil || strings.Contains(string(out), "test.service") {
 			t.Errorf("%v: %s", err, out)
 		}
 	}

@@ -96,8 +96,8 @@ func uninstall(ctx context.Context, name string) error {
 	if err := systemctl(ctx, "disable", "--now", name+".service"); err != nil {
 		return err
 	}
-	if err := os.Remove(unitPath(name)); err != nil &&
-		!errors.Is(err, fs.ErrNotExist) { // a package's unit lies elsewhere
+	err := os.Remove(unitPath(name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // a package's unit lies elsewhere
 		return err
 	}
 	return systemctl(ctx, "daemon-reload")

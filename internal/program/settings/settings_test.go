@@ -63,8 +63,8 @@ func TestMistakesAreNamedAndShowNoPassword(t *testing.T) {
 		"brokre = 'amqp://u:secret@host'":       "unknown setting",
 		"broker = ['amqp://u:secret/x@host:1']": "%2F",
 	} {
-		if _, err := load(t, file); err == nil || !strings.Contains(err.Error(), want) ||
-			strings.Contains(err.Error(), "secret") {
+		_, err := load(t, file)
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s: want %q, got %v", file, want, err)
 		}
 	}

@@ -251,8 +251,8 @@ func TestHeadersThatTheLibraryCannotReadDoNotKillTheConsumer(t *testing.T) {
 		c, err := e.Consume(t.Context(), broker.Subscription{Queue: "q", Prefetch: 10})
 		labtest.Must(t, err)
 		for i, d := range take(t, c, len(all)) {
-			if _, wrapped := d.Headers[broker.UnreadableHeader]; wrapped != (i < 3) ||
-				d.ContentType+d.AppId+string(d.Body) != "abbody" {
+			_, wrapped := d.Headers[broker.UnreadableHeader]
+			if wrapped != (i < 3) || d.ContentType+d.AppId+string(d.Body) != "abbody" {
 				t.Errorf("message %d: wrapped %t, with the body %q", i, wrapped, d.Body)
 			}
 		}

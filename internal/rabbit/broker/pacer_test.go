@@ -36,8 +36,8 @@ func TestPacerFillsALinkAndKeepsItsQueueShort(t *testing.T) {
 			if p.free <- nil; now < end {
 				continue
 			}
-			if share := float64(carried) / (end - settling).Seconds() / float64(bytesPerSecond); share < 0.98 ||
-				longest > queueing*3/2 {
+			share := float64(carried) / (end - settling).Seconds() / float64(bytesPerSecond)
+			if share < 0.98 || longest > queueing*3/2 {
 				t.Errorf("at %d bytes a second the link is %.0f%% full, and its queue up to %s long",
 					bytesPerSecond, 100*share, longest)
 			}

@@ -88,8 +88,8 @@ func TestReportsComeBackUnchanged(t *testing.T) {
 			}
 		}
 		got, lengths, err := Headers(Pack("", reports, HeadersOnly))
-		if last := len(reports) - 1; err != nil || got.Reports[last].Header != reports[last].Header ||
-			lengths[last] != len(reports[last].Body) {
+		last := len(reports) - 1
+		if err != nil || got.Reports[last].Header != reports[last].Header || lengths[last] != len(reports[last].Body) {
 			t.Fatalf("case %d: its headers came back changed: %v", i, err)
 		}
 	}
@@ -172,8 +172,8 @@ func FuzzUnpack(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := Unpack(Pack(b.Centre, b.Reports, ForStorage)); err != nil ||
-			len(again.Reports) != len(b.Reports) {
+		again, err := Unpack(Pack(b.Centre, b.Reports, ForStorage))
+		if err != nil || len(again.Reports) != len(b.Reports) {
 			t.Errorf("what was unpacked cannot be packed again: %v", err)
 		}
 	})

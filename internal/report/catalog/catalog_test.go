@@ -21,8 +21,8 @@ func load(t *testing.T, text string) (*catalog.Catalog, error) {
 
 func TestLookup(t *testing.T) {
 	c := catalog.Builtin()
-	if e := c.Lookup("A.0001.0043.R001"); e.Class != "SURF" || e.Level != "NATIONAL" || e.Rank != 2 ||
-		e.Every != time.Minute {
+	e := c.Lookup("A.0001.0043.R001")
+	if e.Class != "SURF" || e.Level != "NATIONAL" || e.Rank != 2 || e.Every != time.Minute {
 		t.Errorf("minute data: %+v", e)
 	}
 	if e := c.Lookup("F.0010.0001.R001"); e.Class != "NAFP" || e.Rank != 3 || e.Lane != "live" || e.Every != 0 {

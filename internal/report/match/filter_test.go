@@ -105,8 +105,8 @@ func TestUncovered(t *testing.T) {
 func TestCheckColumns(t *testing.T) {
 	t.Parallel()
 	f := parse(t, `station.cuonty == "闽侯"`)
-	if err := f.CheckColumns([]string{"lat", "county"}); err == nil ||
-		!strings.Contains(err.Error(), "did you mean county?") {
+	err := f.CheckColumns([]string{"lat", "county"})
+	if err == nil || !strings.Contains(err.Error(), "did you mean county?") {
 		t.Errorf("got %v", err)
 	}
 	if err := f.CheckColumns([]string{"cuonty"}); err != nil {

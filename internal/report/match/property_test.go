@@ -126,8 +126,8 @@ func TestIndexAgreesWithExpr(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if indexed, alone := slices.Contains(got, i), f.Matches(r, latitudes); want != indexed ||
-					want != alone {
+				indexed, alone := slices.Contains(got, i), f.Matches(r, latitudes)
+				if want != indexed || want != alone {
 					t.Fatalf("%s on %v: expr says %v, the index %v, the filter alone %v", f, env, want, indexed, alone)
 				}
 			}

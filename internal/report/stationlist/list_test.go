@@ -43,8 +43,8 @@ func TestSample(t *testing.T) {
 		s.Excused[0] != (when.Span{Start: at(2, 8, 0), End: at(2, 10, 1)}) {
 		t.Errorf("got %+v", s)
 	}
-	if duties := list.Find("59134").Duties; len(duties) != 2 ||
-		duties[1].During.End.Format(time.DateTime) != "2027-07-01 00:00:00" {
+	duties := list.Find("59134").Duties
+	if len(duties) != 2 || duties[1].During.End.Format(time.DateTime) != "2027-07-01 00:00:00" {
 		t.Errorf("got %+v", duties)
 	}
 	for column, want := range map[string]string{"elevation": "450.5", "类型": "区域自动气象站", "lon": "119.39"} {
