@@ -2,11 +2,13 @@ package topology
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -43,12 +45,10 @@ type Live struct {
 
 // Read fetches a virtual host through the management API.
 func Read(api *rabbithole.Client, vhost string) (*Live, error) {
-	// A node that has just started answers some requests with status 500.
 	l, err := backoff.Retry(context.Background(), func() (*Live, error) {
 		l := &Live{Vhost: vhost}
 		err := l.read(api)
-		refusal, _ := errors.AsType[rabbithole.ErrorResponse](err)
-		if refusal.StatusCode < http.StatusInternalServerError {
+		if !mayBeStarting(err) {
 			err = backoff.Permanent(err)
 		}
 		return l, err
@@ -57,6 +57,16 @@ func Read(api *rabbithole.Client, vhost string) (*Live, error) {
 		return nil, (&management.Client{Client: api}).Explain(fmt.Sprintf("read the virtual host %q", vhost), err)
 	}
 	return l, nil
+}
+
+// mayBeStarting reports whether an error is one that a node gives just after its start: status 500, or an empty
+// array in place of the states of a virtual host's nodes.
+func mayBeStarting(err error) bool {
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return strings.HasSuffix(mismatch.Field, "cluster_state")
+	}
+	refusal, _ := errors.AsType[rabbithole.ErrorResponse](err)
+	return refusal.StatusCode >= http.StatusInternalServerError
 }
 
 func (l *Live) read(api *rabbithole.Client) error {
