@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
@@ -26,7 +27,9 @@ func TestCheckFindsTwoActiveServers(t *testing.T) {
 		_, err = second.Consume(lab.IngestQueue, "metrelay-2", false, false, false, false, nil)
 		labtest.Must(t, err)
 		labtest.Eventually(t, "the finding", overlap)
-		labtest.Must(t, second.Close())
-		labtest.Eventually(t, "the finding to end", func() bool { return !overlap() })
+		time.AfterFunc(2*readerLookEvery, func() { _ = second.Close() })
+		if overlap() {
+			t.Error("a second reader that was there for a moment is a fault")
+		}
 	})
 }
