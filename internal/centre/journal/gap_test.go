@@ -2,6 +2,7 @@ package journal_test
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -15,27 +16,59 @@ import (
 func TestAReaderTellsOfDroppedEntriesAndOfNoOtherJump(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {
-		for stream, limit := range map[string]int{"short": 300_000, "long": 1 << 30} {
-			_, err := labtest.Channel(t, vhost.AMQP).QueueDeclare(stream, true, false, false, false, amqp.Table{
-				"x-queue-type": "stream", "x-max-length-bytes": limit, "x-stream-max-segment-size-bytes": 100_000,
-			})
-			labtest.Must(t, err)
-			j := journal.Journal{Stream: stream}
-			labtest.Must(t, j.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
-			first, last := journal.NewEntry(journal.Marker), journal.NewEntry(journal.Marker)
-			labtest.Must(t, j.Write(t.Context(), first))
-
-			err = j.Each(t.Context(), journal.Oldest(), func(e *journal.Entry) (bool, error) {
-				if e.ID == first.ID {
-					writeSegments(t, j)
-					return true, j.Write(t.Context(), last)
-				}
-				return e.ID != last.ID, nil
-			})
-			if told := errors.As(err, new(journal.Gap)); told != (stream == "short") || !told && err != nil {
-				t.Errorf("the %s journal gave %v", stream, err)
-			}
+		if _, err := readBehindAWriter(t, newJournal(t, vhost, 1<<30)); err != nil {
+			t.Errorf("the long journal gave %v", err)
 		}
+		// A reader subscribes again to change its prefetch, and the broker fails it if retention deletes a segment
+		// at that moment. The loss must then show to one that resumes, and the gap is tried for again.
+		labtest.Eventually(t, "a reader to be told of a gap", func() bool {
+			j := newJournal(t, vhost, 300_000)
+			first, err := readBehindAWriter(t, j)
+			if err != nil && strings.Contains(err.Error(), "INTERNAL_ERROR") {
+				awaitGone(t, j, first)
+				return false
+			}
+			if !errors.As(err, new(journal.Gap)) {
+				t.Fatalf("the short journal gave %v", err)
+			}
+			awaitGone(t, j, first)
+			return true
+		})
+	})
+}
+
+func newJournal(t *testing.T, vhost lab.Access, limit int) journal.Journal {
+	t.Helper()
+	j := journal.Journal{Stream: labtest.Unique("journal")}
+	_, err := labtest.Channel(t, vhost.AMQP).QueueDeclare(j.Stream, true, false, false, false, amqp.Table{
+		"x-queue-type": "stream", "x-max-length-bytes": limit, "x-stream-max-segment-size-bytes": 100_000,
+	})
+	labtest.Must(t, err)
+	labtest.Must(t, j.Endpoint.URLs.UnmarshalText([]byte(vhost.AMQP)))
+	return j
+}
+
+// readBehindAWriter reads a journal to its end, but stays at the first entry while many segments are written.
+func readBehindAWriter(t *testing.T, j journal.Journal) (journal.Position, error) {
+	t.Helper()
+	first, last := journal.NewEntry(journal.Marker), journal.NewEntry(journal.Marker)
+	labtest.Must(t, j.Write(t.Context(), first))
+	err := j.Each(t.Context(), journal.Oldest(), func(e *journal.Entry) (bool, error) {
+		if e.ID == first.ID {
+			writeSegments(t, j)
+			labtest.Must(t, j.Write(t.Context(), last))
+		}
+		return e.ID != last.ID, nil
+	})
+	return first.Position, err
+}
+
+// awaitGone waits until a reader that resumes from a position is told that it is lost.
+func awaitGone(t *testing.T, j journal.Journal, from journal.Position) {
+	t.Helper()
+	labtest.Eventually(t, "the loss to show", func() bool {
+		end, err := j.Mark(t.Context())
+		return err == nil && errors.Is(j.Check(t.Context(), from, end), journal.ErrGone)
 	})
 }
 
