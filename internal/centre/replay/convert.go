@@ -39,7 +39,8 @@ func (p *Replayer) convert(ctx context.Context, s *dispatch.Subscriber) error {
 	if err != nil {
 		return err
 	}
-	err = p.give(ctx, s, at.After.Time, func(e *journal.Entry, route *dispatch.Route, place int, r *envelope.Report) bool {
+	left := period{From: at.After.Time}
+	err = p.give(ctx, s, left, func(e *journal.Entry, route *dispatch.Route, place int, r *envelope.Report) bool {
 		switch {
 		case at.passed(e) || at.Parts[e.ID].Has(place):
 			return false

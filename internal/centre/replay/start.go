@@ -34,6 +34,16 @@ const (
 type period struct {
 	From  time.Time `json:"from"`
 	Until time.Time `json:"until"`
+	// HeldSince is how far back the journal reached at the outset. What came before was never promised.
+	HeldSince time.Time `json:"held_since,omitzero"`
+}
+
+// owedFrom is the time from which the journal must hold all entries, or zero if that is not known.
+func (left period) owedFrom() time.Time {
+	if left.HeldSince.IsZero() || left.HeldSince.After(left.From) {
+		return left.HeldSince
+	}
+	return left.From
 }
 
 // Start gives a new subscriber the reports since its From, by way of its overflow. It is a [dispatch.Dispatcher.Start].
@@ -61,8 +71,7 @@ func (p *Replayer) start(ctx context.Context, s *dispatch.Subscriber) error {
 	}
 	left, begun, err := stored[period](p.Records, StartingKind, route.Name)
 	if err == nil && !begun {
-		left.From = route.From
-		left.Until, err = s.AwaitLive(ctx)
+		left, err = p.wholePeriod(ctx, s, route.From)
 	}
 	if err == nil {
 		err = p.giveSince(ctx, s, left)
@@ -76,20 +85,36 @@ func (p *Replayer) start(ctx context.Context, s *dispatch.Subscriber) error {
 	return p.Records.Delete(StartingKind, route.Name)
 }
 
+func (p *Replayer) wholePeriod(ctx context.Context, s *dispatch.Subscriber, from time.Time) (period, error) {
+	until, err := s.AwaitLive(ctx)
+	if err != nil {
+		return period{}, err
+	}
+	if _, err := p.Journal.Mark(ctx); err != nil { // An empty journal has no first entry.
+		return period{}, err
+	}
+	oldest, err := p.Journal.First(ctx, journal.Oldest())
+	if err != nil {
+		return period{}, err
+	}
+	return period{From: from, Until: until, HeldSince: oldest.Time}, nil
+}
+
 func (p *Replayer) giveSince(ctx context.Context, s *dispatch.Subscriber, left period) error {
 	name, from := s.Route().Name, left.From
 	if err := record.Save(p.Records, StartingKind, name, left); err != nil {
 		return err
 	}
 	saved := time.Now()
-	return p.give(ctx, s, from, func(e *journal.Entry, route *dispatch.Route, _ int, r *envelope.Report) bool {
+	return p.give(ctx, s, left, func(e *journal.Entry, route *dispatch.Route, _ int, r *envelope.Report) bool {
 		return !e.Time.Before(from) && e.Time.Before(left.Until) && wants(route, e, r)
 	}, func(through time.Time) error {
 		if time.Since(saved) < saveEvery || through.Add(-disorder).Before(from) {
 			return nil
 		}
 		saved = time.Now()
-		return record.Save(p.Records, StartingKind, name, period{From: through.Add(-disorder), Until: left.Until})
+		left.From = through.Add(-disorder)
+		return record.Save(p.Records, StartingKind, name, left)
 	})
 }
 
@@ -100,10 +125,10 @@ func wants(route *dispatch.Route, e *journal.Entry, r *envelope.Report) bool {
 // A choice says whether a subscriber gets the report at a place in an entry.
 type choice func(e *journal.Entry, route *dispatch.Route, place int, r *envelope.Report) bool
 
-// give puts into a subscriber's overflow what is chosen of the journal, from a time to its end. It calls progress
+// give puts into a subscriber's overflow what is chosen of the journal, from left.From to its end. It calls progress
 // with the time of an entry up to which that is done.
 func (p *Replayer) give(
-	ctx context.Context, s *dispatch.Subscriber, from time.Time, chosen choice, progress func(time.Time) error,
+	ctx context.Context, s *dispatch.Subscriber, left period, chosen choice, progress func(time.Time) error,
 ) error {
 	client, err := p.Journal.Endpoint.Connect(ctx, replayStep)
 	if err != nil {
@@ -112,7 +137,12 @@ func (p *Replayer) give(
 	defer client.Close()
 	var gathered []*envelope.Report
 	size := 0
-	_, err = p.Journal.Since(ctx, from.Add(-lookBack), func(e *journal.Entry) error {
+	raise := func(why string) { p.raiseGap(s.Route().Name, why) }
+	watch := gapWatch{journal: p.Journal, owedFrom: left.owedFrom(), raise: raise}
+	_, err = p.Journal.Since(ctx, left.From.Add(-lookBack), func(e *journal.Entry) error {
+		if err := watch.see(ctx, e); err != nil {
+			return err
+		}
 		route := s.Route()
 		for route.Broken != nil && broker.Sleep(ctx, time.Second) {
 			route = s.Route()
@@ -137,7 +167,7 @@ func (p *Replayer) give(
 		return progress(e.Time)
 	})
 	if gap, dropped := errors.AsType[journal.Gap](err); dropped {
-		p.raiseGap(s.Route().Name, gap.Error())
+		raise(gap.Error())
 	} else if err != nil {
 		return err
 	}
