@@ -8,8 +8,8 @@ import (
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
 
-	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/program/when"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
@@ -30,7 +30,7 @@ func (t *Topic) watchSkipped(ctx context.Context) error {
 	var reach time.Duration
 	var asked time.Time
 	for broker.Sleep(ctx, skippedPeriod) {
-		skipped, err := record.Decode[dispatch.Skipped](t.Records.Records(), dispatch.SkippedKind)
+		skipped, err := record.Decode[overflow.Skipped](t.Records.Records(), overflow.SkippedKind)
 		if err != nil {
 			return err
 		}
@@ -49,7 +49,7 @@ func (t *Topic) watchSkipped(ctx context.Context) error {
 	return nil
 }
 
-func skippedText(topic, name string, s dispatch.Skipped, reach time.Duration) string {
+func skippedText(topic, name string, s overflow.Skipped, reach time.Duration) string {
 	until := "for as long as the journal holds them, which is not known"
 	switch end := s.From.Add(reach); {
 	case reach > 0 && end.After(time.Now()):

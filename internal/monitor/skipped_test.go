@@ -5,13 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 )
 
 func TestTheAlarmForSkippedReportsSaysUntilWhenTheyCanBeFilled(t *testing.T) {
 	now := time.Now().UTC().Truncate(time.Second)
-	skipped := dispatch.Skipped{Count: 7, From: now.Add(-2 * time.Hour), To: now}
+	skipped := overflow.Skipped{Count: 7, From: now.Add(-2 * time.Hour), To: now}
 	for _, c := range []struct {
 		oldest       journal.Position
 		maxAge, want string

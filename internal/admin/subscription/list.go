@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
@@ -25,7 +25,7 @@ type Status struct {
 	// BehindSince is set while its reports wait in its overflow.
 	BehindSince time.Time `json:"behind_since,omitzero"`
 	// Skipped is set until the reports that its overflow had no room for are replayed or given up.
-	Skipped *dispatch.Skipped `json:"skipped,omitempty"`
+	Skipped *overflow.Skipped `json:"skipped,omitempty"`
 	// Wishes are the filters that a province has sent up.
 	Wishes []string `json:"wishes,omitempty"`
 	// National, for a remote subscription, is there once the national centre has taken it up.
@@ -66,9 +66,9 @@ func (o Office) recorded() ([]Status, error) {
 	}
 	subscriptions, subscriptionsErr := record.Decode[topology.Subscription](records, topology.SubscriptionKind)
 	wishes, wishesErr := record.Decode[[]string](records, downlink.WishesKind)
-	behind, behindErr := record.Decode[time.Time](records, dispatch.OverflowKind)
+	behind, behindErr := record.Decode[time.Time](records, overflow.BehindKind)
 	started, startedErr := record.Decode[time.Time](records, replay.StartedKind)
-	skipped, skippedErr := record.Decode[*dispatch.Skipped](records, dispatch.SkippedKind)
+	skipped, skippedErr := record.Decode[*overflow.Skipped](records, overflow.SkippedKind)
 	answer, answerErr := downlink.LastAnswer(records)
 	list := []Status{}
 	for _, name := range slices.Sorted(maps.Keys(subscriptions)) {

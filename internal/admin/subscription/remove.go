@@ -9,8 +9,8 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/management"
@@ -46,7 +46,7 @@ func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss 
 	}
 	// The servers write these for as long as they know the subscription.
 	for _, kind := range []string{
-		downlink.WishesKind, dispatch.OverflowKind, dispatch.SkippedKind,
+		downlink.WishesKind, overflow.BehindKind, overflow.SkippedKind,
 		replay.StartedKind, replay.StartingKind, replay.PositionKind,
 	} {
 		if err := o.Store.Delete(kind, name); err != nil {
@@ -60,14 +60,14 @@ func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss 
 }
 
 // ForgetSkipped ends the alarm for the reports that a subscriber has skipped, and says which they were.
-func (o Office) ForgetSkipped(ctx context.Context, name string) (dispatch.Skipped, error) {
-	all, err := record.Load[dispatch.Skipped](o.Store, dispatch.SkippedKind)
+func (o Office) ForgetSkipped(ctx context.Context, name string) (overflow.Skipped, error) {
+	all, err := record.Load[overflow.Skipped](o.Store, overflow.SkippedKind)
 	skipped, found := all[name]
 	if err == nil && !found {
 		err = fmt.Errorf("no subscription %q has skipped reports; metctl subscriptions shows those that have", name)
 	}
 	if err == nil {
-		err = o.Store.Delete(dispatch.SkippedKind, name)
+		err = o.Store.Delete(overflow.SkippedKind, name)
 	}
 	if err == nil {
 		_, err = o.Store.Announce(ctx, o.Endpoint)

@@ -41,7 +41,8 @@ type Subscriber struct {
 // Route returns the subscription as it is now.
 func (s *Subscriber) Route() *Route { return s.route.Load() }
 
-// AwaitLive returns the time from which the subscriber gets reports as they pass, once the journal has all earlier ones.
+// AwaitLive returns the time from which the subscriber gets reports as they pass, once the journal has all
+// earlier ones.
 func (s *Subscriber) AwaitLive(ctx context.Context) (time.Time, error) {
 	for s.dispatcher.subscribers.underWayBefore(s.liveSince) {
 		if !broker.Sleep(ctx, 10*time.Millisecond) {
@@ -113,7 +114,8 @@ func (s *Subscriber) keep(ctx context.Context, to store.Store, late *lateReports
 	}
 	if !s.overflow.HasRoom() {
 		s.refusing.Store(false) // With nothing in the overflow, no drain would end it.
-		return s.dispatcher.Records.NoteSkipped(s.name, Skipped{Count: late.count, From: late.first, To: late.last})
+		skipped := overflow.Skipped{Count: late.count, From: late.first, To: late.last}
+		return s.dispatcher.Records.NoteSkipped(s.name, skipped)
 	}
 	for rank, reports := range late.byRank {
 		if err := s.overflow.Fill(ctx, to, rank, reports); err != nil {

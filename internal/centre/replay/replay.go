@@ -14,8 +14,8 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/api"
-	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/internal/program/when"
@@ -217,7 +217,7 @@ func (p *Replayer) Replay(ctx context.Context, r api.Replay) (api.Replayed, erro
 
 // endSkipped ends the alarm for a subscriber's skipped reports, if a replay has sent them all.
 func (p *Replayer) endSkipped(subscription string, r api.Replay, result api.Replayed, began time.Time) error {
-	skipped, found, err := stored[dispatch.Skipped](p.Records, dispatch.SkippedKind, subscription)
+	skipped, found, err := stored[overflow.Skipped](p.Records, overflow.SkippedKind, subscription)
 	if err != nil || !found {
 		return err
 	}
@@ -226,5 +226,5 @@ func (p *Replayer) endSkipped(subscription string, r api.Replay, result api.Repl
 	if narrowed || !covered || result.HeldSince.After(skipped.From) || result.Unreadable > 0 {
 		return nil
 	}
-	return p.Records.Delete(dispatch.SkippedKind, subscription)
+	return p.Records.Delete(overflow.SkippedKind, subscription)
 }

@@ -127,7 +127,7 @@ func (w *world) Routes() (*dispatch.Routes, error) {
 	return w.routes, nil
 }
 
-func (w *world) NoteSkipped(subscription string, more dispatch.Skipped) error {
+func (w *world) NoteSkipped(subscription string, more overflow.Skipped) error {
 	defer w.lock()()
 	w.skipped[subscription] += more.Count
 	w.seen["a report is skipped"]++

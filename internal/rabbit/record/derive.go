@@ -41,3 +41,8 @@ func Derive[T, Built any](v *View, kind string, build func(map[string]T) Built) 
 		return built, err
 	}
 }
+
+// ByName is [Derive] for the records of a kind as they are. It gives the same pointer until one of them changes.
+func ByName[T any](view *View, kind string) func() (*map[string]T, error) {
+	return Derive(view, kind, func(values map[string]T) *map[string]T { return &values })
+}
