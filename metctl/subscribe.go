@@ -112,7 +112,11 @@ func forgetSkipped(c *cli.Context, office subscription.Office, name string) erro
 	if c.Bool("json") {
 		return command.PrintJSON(c, skipped)
 	}
-	_, err = fmt.Fprintf(c.App.Writer, "%s does without the %d reports that it skipped\n", name, skipped.Count)
+	lacking := fmt.Sprintf("the %d reports that it skipped", skipped.Count)
+	if skipped.Count == 0 {
+		lacking = "the past reports that it lacks"
+	}
+	_, err = fmt.Fprintf(c.App.Writer, "%s does without %s\n", name, lacking)
 	return err
 }
 

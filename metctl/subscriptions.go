@@ -98,6 +98,7 @@ func describeService(s subscription.Status) string {
 	add(s.Remote && s.National == nil, "remote but NOT ANSWERED by the national centre")
 	add(s.Province, "province (filters asked for: %d)", len(s.Wishes))
 	add(s.QueueMissing, "QUEUE MISSING")
+	add(s.QueueDown, "QUEUE DOWN")
 	if s.Skipped != nil {
 		add(true, "SKIPPED %d since %s", s.Skipped.Count, s.Skipped.From.Format(time.RFC3339))
 	}

@@ -13,9 +13,14 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/internal/program/settings"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/rabbit/management"
+	"github.com/metrelay/metrelay/internal/rabbit/record"
 )
 
 func all(*envelope.Report) bool { return true }
@@ -191,9 +196,27 @@ func TestUnsubscribingTakesTheOverflowAlong(t *testing.T) {
 	s.pass(reports("BEFZ", 0, 5))
 	s.says("GONE is behind")
 	s.refuses("still owed", "unsubscribe", "GONE")
+	labtest.Must(t, s.server.Stop())
+	s.says("cleared alarm=behind")
+	address, err := settings.ParseURL(s.AMQP)
+	labtest.Must(t, err)
+	store := record.Store{
+		API:      &management.Client{Client: s.API(), VHost: s.Vhost()},
+		Endpoint: broker.Endpoint{URLs: settings.URLs{address}}, Exchange: "X.OBS.STATE", Control: "X.OBS.CONTROL",
+	}
+	labtest.Must(t, store.Delete(overflow.BehindKind, "GONE")) // A server may have failed to write it.
+	s.refuses("still owed", "unsubscribe", "GONE")
 	s.metctl("unsubscribe", "--yes", "GONE")
 	if _, err := s.Queue("Q.OBS.OVERFLOW.GONE"); err == nil {
 		t.Error("its overflow is left")
 	}
-	s.says("cleared alarm=behind")
+}
+
+func TestAReplayToAnExchangePassesTheKeysThatNobodyHasBound(t *testing.T) {
+	s := national(t)
+	ch := labtest.Channel(t, s.AMQP)
+	labtest.Must(t, ch.ExchangeDeclare("X.THEIRS", "topic", true, false, false, false, nil))
+	s.metctl("subscribe", "--exchange", "X.THEIRS", "THEIRS")
+	s.pass(reports("BEFZ", 0, 5))
+	labtest.Run(t, "metctl", "replay", "--server", s.http, "--by", "arrival", "--from", "1h", "--queue", "THEIRS")
 }

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -23,7 +24,7 @@ const (
 	reachPeriod = 10 * time.Second
 )
 
-// watchSkipped keeps an alarm up for each record of skipped reports.
+// watchSkipped keeps an alarm up for each record of reports that a subscriber lacks.
 func (t *Topic) watchSkipped(ctx context.Context) error {
 	alarms := alarm.Group{Set: t.Alarms}
 	defer alarms.Show(nil)
@@ -31,11 +32,12 @@ func (t *Topic) watchSkipped(ctx context.Context) error {
 	var asked time.Time
 	for broker.Sleep(ctx, skippedPeriod) {
 		skipped, err := record.Decode[overflow.Skipped](t.Records.Records(), overflow.SkippedKind)
-		if err != nil {
+		gaps, gapsErr := record.Decode[string](t.Records.Records(), overflow.GapKind)
+		if err := cmp.Or(err, gapsErr); err != nil {
 			return err
 		}
 		if !t.Active() {
-			skipped = nil
+			skipped, gaps = nil, nil
 		}
 		if len(skipped) > 0 && time.Since(asked) > reachPeriod {
 			reach, asked = t.journalReach(ctx), time.Now()
@@ -43,6 +45,11 @@ func (t *Topic) watchSkipped(ctx context.Context) error {
 		found := map[[2]string]string{}
 		for name, s := range skipped {
 			found[[2]string{"skipped", t.Names.Topic + "/" + name}] = skippedText(t.Names.Topic, name, s, reach)
+		}
+		for name, why := range gaps {
+			found[[2]string{"gap", t.Names.Topic + "/" + name}] = fmt.Sprintf(
+				"%s lacks some past reports, which must be sent again from upstream: %s; "+
+					"to end this alarm: metctl subscribe --forget-skipped %[1]s", name, why)
 		}
 		alarms.Show(found)
 	}

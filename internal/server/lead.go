@@ -21,7 +21,7 @@ func (t *topic) runDispatch(ctx context.Context) error {
 	t.awaitLedger(ctx)
 	d := dispatch.Dispatcher{
 		Tier: t.Tier, Names: t.names, Dial: t.endpoint.Connect, Queues: t.queues, Seen: t.ledger.Seen,
-		Records: dispatch.NewViewRecords(t.records, t.stations), Catalog: t.catalog, Budget: t.budget,
+		Records: dispatch.NewRecords(t.records, t.stations), Catalog: t.catalog, Budget: t.budget,
 		Start: t.replayer.Start, Alarms: t.alarms, Log: t.part("dispatch"),
 	}
 	return d.Run(ctx)

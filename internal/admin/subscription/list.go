@@ -22,6 +22,8 @@ type Status struct {
 	Waiting      int  `json:"waiting"`
 	Consumers    int  `json:"consumers"`
 	QueueMissing bool `json:"queue_missing,omitempty"`
+	// QueueDown is set while the queue's node or majority is away, and what it holds is not known.
+	QueueDown bool `json:"queue_down,omitempty"`
 	// BehindSince is set while its reports wait in its overflow.
 	BehindSince time.Time `json:"behind_since,omitzero"`
 	// Skipped is set until the reports that its overflow had no room for are replayed or given up.
@@ -53,7 +55,9 @@ func (o Office) List(ctx context.Context) ([]Status, error) {
 		if err != nil && !broker.IsNotFound(err) {
 			return nil, err
 		}
-		list[i].Waiting, list[i].Consumers, list[i].QueueMissing = q.Messages, q.Consumers, err != nil
+		missing := errors.Is(err, broker.ErrNoQueue)
+		list[i].Waiting, list[i].Consumers = q.Messages, q.Consumers
+		list[i].QueueMissing, list[i].QueueDown = missing, err != nil && !missing
 	}
 	return list, nil
 }

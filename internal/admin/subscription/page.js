@@ -14,6 +14,7 @@ const service = (s) => [
 
 function state(s) {
   if (s.queue_missing) return chip("bad", L("queue missing", "队列缺失"));
+  if (s.queue_down) return chip("bad", L("queue down", "队列不可用"));
   if (s.skipped) return chip("bad", L("skipped ", "已跳过 "), String(s.skipped.count));
   if (s.behind_since) return chip("warn", L("behind since ", "滞后，自 "), when(s.behind_since));
   if (s.remote && !s.national) return chip("warn", L("no national answer", "国家级未应答"));

@@ -1,7 +1,9 @@
 package subscription
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +32,13 @@ func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss 
 		return Outcome{}, fmt.Errorf("there is no subscription %q in the topic %s; metctl subscriptions lists them",
 			name, o.Names.Topic)
 	}
-	outcome, loss := Outcome{Subscription: list[i].Subscription, Notes: []string{}}, o.loss(list[i])
+	outcome := Outcome{Subscription: list[i].Subscription, Notes: []string{}}
+	conn, err := o.Endpoint.Dial(ctx)
+	if err != nil {
+		return outcome, err
+	}
+	defer conn.Close()
+	loss := o.loss(conn, list[i])
 	if loss != "" {
 		if err := confirm(loss); err != nil {
 			return outcome, err
@@ -46,7 +54,7 @@ func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss 
 	}
 	// The servers write these for as long as they know the subscription.
 	for _, kind := range []string{
-		downlink.WishesKind, overflow.BehindKind, overflow.SkippedKind,
+		downlink.WishesKind, overflow.BehindKind, overflow.SkippedKind, overflow.GapKind,
 		replay.StartedKind, replay.StartingKind, replay.PositionKind,
 	} {
 		if err := o.Store.Delete(kind, name); err != nil {
@@ -56,18 +64,19 @@ func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss 
 	if _, err := o.Store.Announce(ctx, o.Endpoint); err != nil {
 		return outcome, err
 	}
-	return outcome, o.dismantle(ctx, &outcome, loss != "")
+	return outcome, o.dismantle(conn, &outcome, loss != "")
 }
 
-// ForgetSkipped ends the alarm for the reports that a subscriber has skipped, and says which they were.
+// ForgetSkipped ends the alarms for the reports that a subscriber lacks, and says which of them it skipped.
 func (o Office) ForgetSkipped(ctx context.Context, name string) (overflow.Skipped, error) {
 	all, err := record.Load[overflow.Skipped](o.Store, overflow.SkippedKind)
+	gaps, gapsErr := record.Load[string](o.Store, overflow.GapKind)
 	skipped, found := all[name]
-	if err == nil && !found {
+	if err = cmp.Or(err, gapsErr); err == nil && !found && gaps[name] == "" {
 		err = fmt.Errorf("no subscription %q has skipped reports; metctl subscriptions shows those that have", name)
 	}
 	if err == nil {
-		err = o.Store.Delete(overflow.SkippedKind, name)
+		err = errors.Join(o.Store.Delete(overflow.SkippedKind, name), o.Store.Delete(overflow.GapKind, name))
 	}
 	if err == nil {
 		_, err = o.Store.Announce(ctx, o.Endpoint)
@@ -75,8 +84,11 @@ func (o Office) ForgetSkipped(ctx context.Context, name string) (overflow.Skippe
 	return skipped, err
 }
 
-func (o Office) loss(s Status) string {
+func (o Office) loss(conn *broker.Conn, s Status) string {
 	var parts []string
+	if o.Names.Owns(s.Subscription) && s.QueueDown {
+		parts = append(parts, s.Queue+" is down, and may hold reports")
+	}
 	if o.Names.Owns(s.Subscription) && s.Waiting > 0 {
 		parts = append(parts, fmt.Sprintf("%s still holds %d messages", s.Queue, s.Waiting))
 	}
@@ -86,18 +98,18 @@ func (o Office) loss(s Status) string {
 	if !s.BehindSince.IsZero() {
 		parts = append(parts, fmt.Sprintf("%s is still owed reports since %s",
 			s.Name, s.BehindSince.Format(time.RFC3339)))
+	} else if slices.ContainsFunc(o.Names.Overflow(s.Name), func(queue string) bool {
+		q, err := conn.Inspect(queue)
+		return q.Messages > 0 || err != nil && !errors.Is(err, broker.ErrNoQueue)
+	}) {
+		parts = append(parts, s.Name+" is still owed reports")
 	}
 	return strings.Join(parts, ", and ")
 }
 
-func (o Office) dismantle(ctx context.Context, outcome *Outcome, confirmed bool) error {
-	conn, err := o.Endpoint.Dial(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
+func (o Office) dismantle(conn *broker.Conn, outcome *Outcome, confirmed bool) error {
 	s, api := outcome.Subscription, o.Store.API
-	err = conn.Do(func(ch *amqp.Channel) error {
+	err := conn.Do(func(ch *amqp.Channel) error {
 		for _, queue := range o.Names.Overflow(s.Name) {
 			if _, err := ch.QueueDelete(queue, false, false, false); err != nil { // A missing one is no error.
 				return err
@@ -110,7 +122,7 @@ func (o Office) dismantle(ctx context.Context, outcome *Outcome, confirmed bool)
 			return err
 		}
 		q, err := conn.Inspect(s.Queue)
-		if err != nil && !broker.IsNotFound(err) {
+		if err != nil && !errors.Is(err, broker.ErrNoQueue) {
 			return err
 		}
 		if q.Messages > 0 && !confirmed {

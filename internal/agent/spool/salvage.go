@@ -69,7 +69,13 @@ func (s *Spool) EndRepair() error {
 
 // setAside fails on Windows while this process still has the damaged file mapped.
 func setAside(dir string) error {
-	err := os.Rename(filepath.Join(dir, dbFile), filepath.Join(dir, asideFile))
+	db, aside := filepath.Join(dir, dbFile), filepath.Join(dir, asideFile)
+	_, err := os.Stat(aside)
+	if err == nil { // A repair was cut short, and its new file holds nothing that the old one lacks.
+		err = os.Remove(db)
+	} else {
+		err = os.Rename(db, aside)
+	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w, and cannot be set aside: start station-client again: %w", ErrDamaged, err)
 	}

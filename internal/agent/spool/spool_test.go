@@ -172,6 +172,19 @@ func TestDamage(t *testing.T) {
 	}
 }
 
+func TestARepairThatIsCutShortLosesNothing(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, dir)
+	add(t, s, entry("kept", "backlog", 1))
+	labtest.Must(t, s.Close())
+	// The old file has been set aside, and nothing is written to the new one yet.
+	labtest.Must(t, os.Rename(filepath.Join(dir, "spool.db"), filepath.Join(dir, "spool.damaged")))
+	labtest.Must(t, os.WriteFile(filepath.Join(dir, "spool.db"), nil, 0o600))
+	if _, saved := openSound(t, dir); len(saved) != 1 {
+		t.Errorf("saved %v", saved)
+	}
+}
+
 // openSound reads all of a spool, and opens it again after any damage, as the agent does.
 func openSound(t *testing.T, dir string) (*spool.Spool, map[string]bool) {
 	t.Helper()

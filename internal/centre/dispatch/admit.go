@@ -7,6 +7,7 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/intake"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/centre/quarantine"
 	"github.com/metrelay/metrelay/internal/report/bundle"
 	"github.com/metrelay/metrelay/topology"
@@ -15,7 +16,7 @@ import (
 const (
 	// batchSize ends a batch, so that several are under way within workingSize.
 	batchSize = bundle.MaxSize / 4
-	// inOrder is how many of the live reports that the ingest finds waiting go before new ones. The rest become backlog.
+	// inOrder is how many of the reports that the ingest finds waiting go before new ones. The rest become backlog.
 	inOrder = 500
 )
 
@@ -31,7 +32,6 @@ type batch struct {
 	reports    []*envelope.Report
 	about      []about // for each of the reports
 	repeats    []*envelope.Report
-	old        []*envelope.Report // for the backlog's queue
 	heartbeats []*envelope.Heartbeat
 	rejects    quarantine.Rejects
 
@@ -53,6 +53,7 @@ func (p *pipeline) admit(b *batch, accounts *topology.Accounts, deliveries []*am
 		Quarantine: quarantine.Quarantine{Queue: d.Names.Quarantine, From: p.queue},
 	}
 	stamp := envelope.FormatStamp(b.time)
+	var old []*envelope.Report
 	for len(deliveries) > 0 && b.size < batchSize {
 		delivery := deliveries[0]
 		deliveries, b.deliveries = deliveries[1:], append(b.deliveries, delivery)
@@ -67,13 +68,15 @@ func (p *pipeline) admit(b *batch, accounts *topology.Accounts, deliveries []*am
 		for _, r := range admitted.Reports {
 			b.size += bundle.Size(r)
 			if waited && admitted.Bundled && p.givesWay(r) {
-				r.Lane, b.old = envelope.LaneBacklog, append(b.old, r)
+				r.Lane, old = envelope.LaneBacklog, append(old, r)
 				continue
 			}
-			p.stamp(r, stamp)
-			p.add(b, r, admitted)
+			p.add(b, r, admitted, stamp)
 		}
 		delivery.Body = nil // It is kept only to be acked.
+	}
+	for _, r := range overflow.Offer(p.own.Client, d.Names.Backlog, old) { // The intake never waits for room there.
+		p.add(b, r, intake.Admitted{Bundled: true}, stamp)
 	}
 	return deliveries
 }
@@ -92,17 +95,14 @@ func (p *pipeline) givesWay(r *envelope.Report) bool {
 	return p.old > inOrder && r.Lane != envelope.LaneUrgent && p.dispatcher.Budget.HasRoom()
 }
 
-func (p *pipeline) stamp(r *envelope.Report, now string) {
-	switch d := p.dispatcher; {
+func (p *pipeline) add(b *batch, r *envelope.Report, admitted intake.Admitted, now string) {
+	d, id := p.dispatcher, r.Identity()
+	switch {
 	case d.Tier == topology.National:
 		r.IngestTime = now
 	case p.queue != d.Names.Remote: // Another province's report keeps that one's time.
 		r.RelayTime = now
 	}
-}
-
-func (p *pipeline) add(b *batch, r *envelope.Report, admitted intake.Admitted) {
-	d, id := p.dispatcher, r.Identity()
 	if admitted.Echo && (d.repeats.knows(id) || d.Seen(r)) {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/report/bundle"
 	"github.com/metrelay/metrelay/topology"
@@ -20,7 +21,7 @@ const highPriority = 9
 // queue names its subscriber.
 type copies struct {
 	to       *Subscriber
-	route    *Route
+	route    *routing.Route
 	reports  []*envelope.Report
 	outcomes []broker.Outcome // for each of the reports, once they are published
 	late     []*envelope.Report
@@ -36,12 +37,12 @@ func (p *pipeline) publish(b *batch) {
 		if b.about[place].copied {
 			continue
 		}
-		matched = routes.matcher.Match(r, matched)
+		matched = routes.Match(r, matched)
 		for _, i := range matched {
-			route := routes.list[i]
+			route := routes.List[i]
 			// A report that came singly has passed the topic's exchange already, and a fetched one would go back up.
 			loops := route.Exchange == names.Exchange && (fetched || !b.about[place].bundled)
-			if loops || fetched && !route.Remote || !route.wished(r) {
+			if loops || fetched && !route.Remote {
 				continue
 			}
 			if bySubscriber[i] == nil {

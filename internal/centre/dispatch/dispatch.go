@@ -3,7 +3,7 @@
 // Each queue that it reads has pipelines of its own (pipeline.go), in which a report takes these steps:
 //
 //  1. admit.go: it is unpacked and checked, and dropped if it is a repeat (repeats.go).
-//  2. copies.go: it is matched against the subscriptions (routes.go), and a copy is published for each.
+//  2. copies.go: it is matched against the subscriptions, and a copy is published for each.
 //  3. settle.go: each copy is confirmed, or goes to that subscriber's overflow. Then the journal has it, then the ack.
 //
 // drain.go gives a subscriber (subscriber.go) what waits in its overflow.

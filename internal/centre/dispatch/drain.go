@@ -10,6 +10,7 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
@@ -95,7 +96,7 @@ func (r *drain) run() error {
 }
 
 // next returns the first rank of which a load is held, or ranks if there is none.
-func (r *drain) next(route *Route) (int, error) {
+func (r *drain) next(route *routing.Route) (int, error) {
 	s := r.subscriber
 	for rank := 0; rank < ranks; {
 		if rank == rankUnfiltered && route.Broken != nil {
@@ -122,7 +123,7 @@ func (r *drain) next(route *Route) (int, error) {
 }
 
 // step offers the subscriber some of a held load, and acks that once all of it is taken.
-func (r *drain) step(route *Route, rank int) error {
+func (r *drain) step(route *routing.Route, rank int) error {
 	s, load := r.subscriber, r.held[rank]
 	if len(load.Reports) == 0 {
 		r.held[rank] = nil
@@ -140,6 +141,9 @@ func (r *drain) step(route *Route, rank int) error {
 	}
 	offered.publish(r.client, s.dispatcher.Names)
 	refusal, err := offered.await(r.client)
+	if errors.Is(err, broker.ErrUnconfirmed) {
+		r.waitAfter(err, route)
+	}
 	if err != nil {
 		return err
 	}
@@ -154,8 +158,8 @@ func (r *drain) step(route *Route, rank int) error {
 	return nil
 }
 
-func (r *drain) waitAfter(refusal error, route *Route) {
-	d, trouble, longest := r.subscriber.dispatcher, route.trouble(refusal), longestTry
+func (r *drain) waitAfter(refusal error, route *routing.Route) {
+	d, trouble, longest := r.subscriber.dispatcher, route.Trouble(refusal), longestTry
 	if route.Exchange != "" {
 		longest = longestExchangeTry
 	} else if errors.Is(refusal, broker.ErrUnroutable) && r.client.Bind(route.Queue, route.Name, d.Names.Out) == nil {
@@ -166,19 +170,6 @@ func (r *drain) waitAfter(refusal error, route *Route) {
 	r.pace.restart()
 	r.nextTry = min(max(2*r.nextTry, firstTry), longest)
 	broker.Sleep(r.session.Taking, r.nextTry)
-}
-
-// trouble says why a subscriber takes nothing.
-func (r *Route) trouble(refusal error) string {
-	switch {
-	case refusal == nil:
-		return "its filter cannot be used"
-	case r.Exchange == "" && errors.Is(refusal, broker.ErrUnroutable):
-		return "its queue " + r.Queue + " is missing"
-	case r.Exchange == "" && errors.Is(refusal, broker.ErrRefused):
-		return "its queue " + r.Queue + " is full"
-	}
-	return refusal.Error()
 }
 
 // putBack moves what is left of some held loads to the end of their queues.
@@ -216,7 +207,7 @@ func (r *drain) noteBehind() {
 }
 
 // idle waits a moment for more, and reports whether it has removed the overflow.
-func (r *drain) idle(route *Route) (removed bool, err error) {
+func (r *drain) idle(route *routing.Route) (removed bool, err error) {
 	s, d := r.subscriber, r.subscriber.dispatcher
 	s.refusing.Store(false)
 	r.emptySince = cmp.Or(r.emptySince, time.Now())

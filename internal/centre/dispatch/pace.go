@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
@@ -34,7 +35,7 @@ func newPace(s *Subscriber) pace { return pace{subscriber: s, step: 1, shared: s
 func (p *pace) restart() { *p = newPace(p.subscriber) }
 
 // allow says how many of some reports may be offered now. Before it says none, it waits a moment.
-func (p *pace) allow(ctx context.Context, client broker.Client, to *Route, reports []*envelope.Report) (int, error) {
+func (p *pace) allow(ctx context.Context, client broker.Client, to *routing.Route, reports []*envelope.Report) (int, error) {
 	if p.subscriber.refusing.Load() {
 		return 1, nil
 	}
@@ -62,7 +63,7 @@ func (p *pace) allow(ctx context.Context, client broker.Client, to *Route, repor
 }
 
 // depth is how many messages a new report would wait behind. With no consumer, none waits for the old ones' sake.
-func (p *pace) depth(client broker.Client, to *Route, next *envelope.Report) (int, error) {
+func (p *pace) depth(client broker.Client, to *routing.Route, next *envelope.Report) (int, error) {
 	if to.Queue == "" || isUrgent(next) {
 		return 0, nil
 	}

@@ -1,11 +1,13 @@
 package dispatch
 
 import (
+	"errors"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/journal"
-	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/report/bundle"
 )
 
@@ -46,12 +48,14 @@ func (p *pipeline) settle(group []*batch) error {
 
 // place returns once everything in a group has its next holder.
 func (p *pipeline) place(group []*batch) error {
-	d, ctx := p.dispatcher, p.session.Open
+	ctx := p.session.Open
 	late := map[*Subscriber]*lateReports{}
-	var old []*envelope.Report
 	for _, b := range group {
 		for _, c := range b.copies {
 			refusal, err := c.await(p.copies)
+			if errors.Is(err, broker.ErrUnconfirmed) {
+				c.to.noteSilence()
+			}
 			if err != nil {
 				return err
 			}
@@ -60,22 +64,15 @@ func (p *pipeline) place(group []*batch) error {
 				late[c.to] = late[c.to].with(c, b.time)
 			}
 		}
-		old = append(old, b.old...)
 	}
 	var puts errgroup.Group
 	for to, reports := range late {
 		puts.Go(func() error { return to.keep(ctx, p.own, reports) })
 	}
-	err := overflow.New(d.Budget, bundle.ForStorage, d.Names.Backlog).Fill(ctx, p.own, 0, old)
 	for _, b := range group {
-		if err == nil {
-			err = b.rejects.Put(ctx, p.own)
-		}
+		puts.Go(func() error { return b.rejects.Put(ctx, p.own) })
 	}
-	if failed := puts.Wait(); failed != nil {
-		return failed
-	}
-	return err
+	return puts.Wait()
 }
 
 func (p *pipeline) journal(group []*batch) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/centre/store"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
@@ -29,7 +30,7 @@ type Subscriber struct {
 	liveSince time.Time
 	stop      context.CancelFunc
 
-	route   atomic.Pointer[Route]
+	route   atomic.Pointer[routing.Route]
 	removed atomic.Bool
 	// refusing sends new reports to the overflow untried. A refusal sets it, and the drain ends it.
 	refusing   atomic.Bool
@@ -39,7 +40,7 @@ type Subscriber struct {
 }
 
 // Route returns the subscription as it is now.
-func (s *Subscriber) Route() *Route { return s.route.Load() }
+func (s *Subscriber) Route() *routing.Route { return s.route.Load() }
 
 // AwaitLive returns the time from which the subscriber gets reports as they pass, once the journal has all
 // earlier ones.
@@ -54,7 +55,7 @@ func (s *Subscriber) AwaitLive(ctx context.Context) (time.Time, error) {
 
 // Give returns nil once the subscriber's overflow has stored past reports. It waits for room.
 func (s *Subscriber) Give(ctx context.Context, client broker.Client, reports []*envelope.Report) error {
-	for len(reports) > 0 && !s.overflow.HasRoom() {
+	for len(reports) > 0 && !s.overflow.HasSpare() {
 		if !broker.Sleep(ctx, time.Second) {
 			return ctx.Err()
 		}
@@ -73,9 +74,17 @@ func (s *Subscriber) noteOutcome(c *copies, refusal error) {
 	case len(c.late) > 0:
 		d.Alarms.Raise("dropped", d.subject(s.name), fmt.Sprintf(
 			"%s is best effort, and %d reports for it were dropped: %s",
-			s.name, s.dropped.Add(int64(len(c.late))), c.route.trouble(refusal)))
+			s.name, s.dropped.Add(int64(len(c.late))), c.route.Trouble(refusal)))
 	case s.dropped.Swap(0) > 0:
 		d.Alarms.Clear("dropped", d.subject(s.name))
+	}
+}
+
+// noteSilence keeps the next session from waiting for the same queue.
+func (s *Subscriber) noteSilence() {
+	s.refusing.Store(true)
+	if s.Route().BestEffort() { // It has no drain to try it again.
+		time.AfterFunc(holdFor, func() { s.refusing.Store(false) })
 	}
 }
 

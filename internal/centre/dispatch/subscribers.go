@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/report/bundle"
@@ -24,7 +25,7 @@ const (
 // A table is the routes of one moment, with the subscriber of each.
 type table struct {
 	version     uint32
-	routes      *Routes
+	routes      *routing.Routes
 	subscribers []*Subscriber
 }
 
@@ -115,7 +116,7 @@ func (all *subscribers) update() error {
 		before[s.name] = s
 	}
 	next := &table{version: all.table.version + 1, routes: routes}
-	for _, route := range routes.list {
+	for _, route := range routes.List {
 		s := before[route.Name]
 		if s != nil && s.Route().From.Equal(route.From) {
 			s.route.Store(route)
@@ -139,7 +140,7 @@ func (all *subscribers) update() error {
 	return nil
 }
 
-func (all *subscribers) add(route *Route) *Subscriber {
+func (all *subscribers) add(route *routing.Route) *Subscriber {
 	d := all.dispatcher
 	ctx, stop := context.WithCancel(all.ctx)
 	s := &Subscriber{

@@ -37,6 +37,12 @@ func (b *Budget) usage() (used, room int64) {
 	return b.total, min(b.limit, b.diskLimit) - b.total
 }
 
+func (b *Budget) size(queue string) int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.held[queue]
+}
+
 func (b *Budget) change(queue string, to func(held int64) int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -64,9 +70,9 @@ func (b *Budget) atLeast(queue string, bundles int) {
 	b.change(queue, func(held int64) int64 { return max(held, int64(bundles)*leastBundle) })
 }
 
-// correct takes the sizes of all overflow queues that exist, and the disk's room. A size of 0 may mean that the
-// broker keeps no statistics, so the count stays until the queue is found empty.
-func (b *Budget) correct(sizes map[string]int64, diskRoom int64) {
+// correct takes the sizes of all overflow queues that exist, and the disk's room. Where the broker has no figure for a
+// queue, the size is nil and the count stays.
+func (b *Budget) correct(sizes map[string]*int64, diskRoom int64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for queue := range b.held {
@@ -75,8 +81,8 @@ func (b *Budget) correct(sizes map[string]int64, diskRoom int64) {
 		}
 	}
 	for queue, size := range sizes {
-		if size > 0 {
-			b.set(queue, size)
+		if size != nil {
+			b.set(queue, *size)
 		}
 	}
 	b.diskLimit = b.total + min(diskRoom, math.MaxInt64-b.total)

@@ -65,16 +65,19 @@ func (m *Meter) measure() {
 	if err != nil {
 		return
 	}
-	sizes := map[string]int64{}
-	for _, q := range queues {
-		if slices.ContainsFunc(m.Topics, func(n topology.Names) bool { return n.IsOverflow(q.Name) }) {
-			sizes[q.Name] = q.MessagesBytes
-		}
-	}
 	diskRoom := int64(math.MaxInt64)
 	for _, n := range nodes {
 		if n.DiskFree > 0 { // A node that is down reports none.
 			diskRoom = min(diskRoom, int64(n.DiskFree-n.DiskFreeLimit-diskMargin))
+		}
+	}
+	hasStatistics := diskRoom < math.MaxInt64
+	sizes := map[string]*int64{}
+	for _, q := range queues {
+		if slices.ContainsFunc(m.Topics, func(n topology.Names) bool { return n.IsOverflow(q.Name) }) {
+			if sizes[q.Name] = nil; hasStatistics {
+				sizes[q.Name] = &q.MessagesBytes
+			}
 		}
 	}
 	m.Budget.correct(sizes, diskRoom)

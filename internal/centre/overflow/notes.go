@@ -13,6 +13,8 @@ const (
 	BehindKind = "overflow"
 	// SkippedKind holds a Skipped.
 	SkippedKind = "skipped"
+	// GapKind holds why the subscriber lacks past reports that the journal was to give it.
+	GapKind = "gap"
 )
 
 // Skipped is the reports that a subscriber has missed because its overflow had no room. They arrived from From to To.

@@ -50,6 +50,16 @@ func (o *Overflow) Ranks() int { return len(o.queues) }
 // HasRoom reports whether the budget allows more. It is for the caller to wait or skip when it does not.
 func (o *Overflow) HasRoom() bool { return o.budget.HasRoom() }
 
+// HasSpare reports whether it holds less than the budget has left. Past reports, which the journal keeps anyway, may
+// take no more, so that they never cause a new one to be skipped.
+func (o *Overflow) HasSpare() bool {
+	_, room := o.budget.usage()
+	for _, q := range o.queues {
+		room -= o.budget.size(q.name)
+	}
+	return room > 0
+}
+
 // Fill returns nil once the queue of a rank has stored the reports. It makes that queue if need be.
 func (o *Overflow) Fill(ctx context.Context, to store.Store, rank int, reports []*envelope.Report) error {
 	if len(reports) == 0 {
@@ -60,8 +70,7 @@ func (o *Overflow) Fill(ctx context.Context, to store.Store, rank int, reports [
 	q, size := o.queues[rank], 0
 	var msgs []broker.Message
 	for part := range bundle.Split(reports) {
-		msg := broker.Message{Key: q.name, Publishing: bundle.Publishing(bundle.Pack("", part, o.packing))}
-		msg.Timestamp = time.Now()
+		msg := message(q.name, part, o.packing)
 		msgs, size = append(msgs, msg), size+len(msg.Body)
 	}
 	err := to.Put(ctx, msgs...)
@@ -70,6 +79,22 @@ func (o *Overflow) Fill(ctx context.Context, to store.Store, rank int, reports [
 	}
 	o.found(q) // After an error too: some of the bundles may be there.
 	return err
+}
+
+// Offer tries once to store reports in a queue that its own policy bounds, and returns those that it has not taken.
+func Offer(to broker.Client, queue string, reports []*envelope.Report) (left []*envelope.Report) {
+	for part := range bundle.Split(reports) {
+		if to.Publish(message(queue, part, bundle.ForStorage))[0].Wait() != nil {
+			left = append(left, part...)
+		}
+	}
+	return left
+}
+
+func message(queue string, reports []*envelope.Report, packing bundle.Packing) broker.Message {
+	msg := broker.Message{Key: queue, Publishing: bundle.Publishing(bundle.Pack("", reports, packing))}
+	msg.Timestamp = time.Now()
+	return msg
 }
 
 func (o *Overflow) countFill(change int) {
@@ -128,7 +153,15 @@ func (o *Overflow) Remove(c broker.Client, emptySince time.Time) (bool, error) {
 		if !q.exists.Load() {
 			continue
 		}
-		if err := c.Delete(q.name); err != nil {
+		state, err := c.Inspect(q.name) // A quorum queue has no delete-if-empty.
+		if state.Messages > 0 {         // from another server, while two were active
+			o.found(q)
+			return false, nil
+		}
+		if err == nil {
+			err = c.Delete(q.name)
+		}
+		if err != nil && !errors.Is(err, broker.ErrNoQueue) {
 			return false, err
 		}
 		q.exists.Store(false)

@@ -7,6 +7,7 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
 )
 
@@ -39,8 +40,7 @@ func (p *Replayer) convert(ctx context.Context, s *dispatch.Subscriber) error {
 	if err != nil {
 		return err
 	}
-	left := period{From: at.After.Time}
-	err = p.give(ctx, s, left, func(e *journal.Entry, route *dispatch.Route, place int, r *envelope.Report) bool {
+	owed := func(e *journal.Entry, route *routing.Route, place int, r *envelope.Report) bool {
 		switch {
 		case at.passed(e) || at.Parts[e.ID].Has(place):
 			return false
@@ -48,8 +48,9 @@ func (p *Replayer) convert(ctx context.Context, s *dispatch.Subscriber) error {
 			return e.Owed[name].Has(place)
 		}
 		return !e.Time.Before(at.Since) && e.Time.Before(live) && wants(route, e, r)
-	}, func(time.Time) error { return nil })
-	if err != nil {
+	}
+	left := period{From: at.After.Time}
+	if err := p.give(ctx, s, left, owed, func(time.Time) error { return nil }); err != nil {
 		return err
 	}
 	oldest, err := p.Journal.First(ctx, journal.Oldest())
@@ -57,7 +58,10 @@ func (p *Replayer) convert(ctx context.Context, s *dispatch.Subscriber) error {
 		return err
 	}
 	if at.After.ID != "" && oldest.Offset > at.After.Offset+1 {
-		p.raiseGap(name, "the journal no longer holds what it was owed from "+at.After.Time.Format(time.RFC3339)+" on")
+		why := "the journal no longer holds what it was owed from " + at.After.Time.Format(time.RFC3339) + " on"
+		if err := p.noteGap(name, why); err != nil {
+			return err
+		}
 	}
 	if !at.Since.IsZero() {
 		if err := record.Save(p.Records, StartedKind, name, at.Since); err != nil {

@@ -106,7 +106,8 @@ func (s *selection) hasStation(r *envelope.Report) bool {
 	return len(s.Stations) == 0 || slices.Contains(s.Stations, r.Source()) || slices.Contains(s.Stations, s.station(r))
 }
 
-// asked reports whether a report is in the period or is wanted. A wanted one is noted as held, even if a filter then leaves it out.
+// asked reports whether a report is in the period or is wanted. A wanted one is noted as held, even if a filter
+// then leaves it out.
 func (s *selection) asked(r *envelope.Report, arrived time.Time) bool {
 	observed, _ := envelope.ParseTime(r.OTime) // None is in no period.
 	if s.found == nil {

@@ -8,6 +8,8 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/internal/report/bundle"
@@ -106,7 +108,7 @@ func (p *Replayer) giveSince(ctx context.Context, s *dispatch.Subscriber, left p
 		return err
 	}
 	saved := time.Now()
-	return p.give(ctx, s, left, func(e *journal.Entry, route *dispatch.Route, _ int, r *envelope.Report) bool {
+	return p.give(ctx, s, left, func(e *journal.Entry, route *routing.Route, _ int, r *envelope.Report) bool {
 		return !e.Time.Before(from) && e.Time.Before(left.Until) && wants(route, e, r)
 	}, func(through time.Time) error {
 		if time.Since(saved) < saveEvery || through.Add(-disorder).Before(from) {
@@ -118,12 +120,12 @@ func (p *Replayer) giveSince(ctx context.Context, s *dispatch.Subscriber, left p
 	})
 }
 
-func wants(route *dispatch.Route, e *journal.Entry, r *envelope.Report) bool {
+func wants(route *routing.Route, e *journal.Entry, r *envelope.Report) bool {
 	return (!e.Fetched || route.Remote) && route.Wants(r)
 }
 
 // A choice says whether a subscriber gets the report at a place in an entry.
-type choice func(e *journal.Entry, route *dispatch.Route, place int, r *envelope.Report) bool
+type choice func(e *journal.Entry, route *routing.Route, place int, r *envelope.Report) bool
 
 // give puts into a subscriber's overflow what is chosen of the journal, from left.From to its end. It calls progress
 // with the time of an entry up to which that is done.
@@ -137,7 +139,7 @@ func (p *Replayer) give(
 	defer client.Close()
 	var gathered []*envelope.Report
 	size := 0
-	raise := func(why string) { p.raiseGap(s.Route().Name, why) }
+	raise := func(why string) error { return p.noteGap(s.Route().Name, why) }
 	watch := gapWatch{journal: p.Journal, owedFrom: left.owedFrom(), raise: raise}
 	_, err = p.Journal.Since(ctx, left.From.Add(-lookBack), func(e *journal.Entry) error {
 		if err := watch.see(ctx, e); err != nil {
@@ -152,7 +154,9 @@ func (p *Replayer) give(
 		}
 		reports, damage := pick(e, func(place int, r *envelope.Report) bool { return chosen(e, route, place, r) })
 		if damage != nil {
-			p.raiseGap(route.Name, damage.Error())
+			if err := raise(damage.Error()); err != nil {
+				return err
+			}
 		}
 		for _, r := range reports {
 			gathered, size = append(gathered, r), size+bundle.Size(r)
@@ -167,16 +171,16 @@ func (p *Replayer) give(
 		return progress(e.Time)
 	})
 	if gap, dropped := errors.AsType[journal.Gap](err); dropped {
-		raise(gap.Error())
-	} else if err != nil {
+		err = raise(gap.Error())
+	}
+	if err != nil {
 		return err
 	}
 	return s.Give(ctx, client, gathered)
 }
 
-func (p *Replayer) raiseGap(subscription, why string) {
-	p.Alarms.Raise("gap", p.Names.Topic+"/"+subscription,
-		subscription+" lacks some past reports, which must be sent again from upstream: "+why)
+func (p *Replayer) noteGap(subscription, why string) error {
+	return record.Save(p.Records, overflow.GapKind, subscription, why)
 }
 
 // stored returns one record's value, and whether there is one.

@@ -23,7 +23,7 @@ const (
 	// A replay takes about a quarter of what one broker can carry, in steps of replayStep reports.
 	replayRate = 5000
 	replayStep = 100
-	// replayDepth is how many messages a replay lets wait in a queue that is being read. A live report waits behind no more.
+	// replayDepth is how many messages a replay lets wait in a queue that is being read, ahead of a live report.
 	replayDepth = 100
 	// replayBytes bounds them too, for large files.
 	replayBytes = 1 << 20
@@ -150,16 +150,18 @@ func (o *target) publish(reports []*envelope.Report) (refused []*envelope.Report
 	}
 	for i, outcome := range o.client.Publish(msgs...) {
 		err := outcome.Wait()
-		if errors.Is(err, broker.ErrRefused) {
+		switch {
+		case errors.Is(err, broker.ErrRefused):
 			refused = append(refused, reports[i])
-		} else if err != nil {
+		case errors.Is(err, broker.ErrUnroutable) && o.exchange != "": // Nobody there has bound this key.
+		case err != nil:
 			return nil, err
 		}
 	}
 	return refused, nil
 }
 
-// awaitRoom keeps a replay from building a backlog in front of live reports. A queue with no consumer has none to delay.
+// awaitRoom keeps a replay from building a backlog in front of live reports, unless the queue has no consumer.
 func (o *target) awaitRoom(ctx context.Context, depth int) error {
 	moved, least := time.Now(), 0
 	for o.queue != "" {

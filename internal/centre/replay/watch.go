@@ -13,7 +13,7 @@ type gapWatch struct {
 	journal journal.Journal
 	// owedFrom is the time from which the journal must still hold all entries. Zero asks for nothing.
 	owedFrom time.Time
-	raise    func(why string)
+	raise    func(why string) error
 	last     *journal.Position
 }
 
@@ -26,7 +26,7 @@ func (w *gapWatch) see(ctx context.Context, e *journal.Entry) error {
 	}
 	dropped, err := w.journal.Dropped(ctx, previous.Offset+1, e.Offset)
 	if dropped {
-		w.raise(journal.Gap{After: *previous, Before: e.Position}.Error())
+		return w.raise(journal.Gap{After: *previous, Before: e.Position}.Error())
 	}
 	return err
 }
@@ -41,7 +41,7 @@ func (w *gapWatch) checkStart(ctx context.Context) error {
 		return err
 	}
 	if oldest.Offset > 0 && oldest.Time.After(w.owedFrom) {
-		w.raise(journal.Gap{After: journal.Position{Time: w.owedFrom}, Before: oldest.Position}.Error())
+		return w.raise(journal.Gap{After: journal.Position{Time: w.owedFrom}, Before: oldest.Position}.Error())
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func TestAGapIsToldAtOnceAndAfterAFailedReading(t *testing.T) {
 		return err == nil && oldest.ID != first.ID
 	})
 	told := func(owedFrom time.Time, entries ...*journal.Entry) (raised bool) {
-		watch := gapWatch{journal: j, owedFrom: owedFrom, raise: func(string) { raised = true }}
+		watch := gapWatch{journal: j, owedFrom: owedFrom, raise: func(string) error { raised = true; return nil }}
 		for _, e := range entries {
 			labtest.Must(t, watch.see(t.Context(), e))
 		}

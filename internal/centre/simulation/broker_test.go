@@ -29,6 +29,8 @@ type model struct {
 type queue struct {
 	messages []*message
 	full     bool
+	// silent makes it neither confirm nor refuse, as a queue does that has lost its majority.
+	silent bool
 	// received counts the reports that a subscriber's queue has taken, by file name.
 	received map[string]int
 }
@@ -66,6 +68,8 @@ func (m *model) store(msg broker.Message) error {
 	switch {
 	case q == nil:
 		return broker.ErrUnroutable
+	case q.silent:
+		return broker.ErrUnconfirmed
 	case q.full:
 		return broker.ErrRefused
 	case name == m.names.Journal:
@@ -134,16 +138,20 @@ type publish struct {
 	msg    broker.Message
 	result error
 	done   chan struct{}
-	life   context.Context
+	by     *client
 }
 
 func (p *publish) Wait() error {
 	select {
 	case <-p.done:
-		return p.result
-	case <-p.life.Done():
-		return context.Cause(p.life)
+	case <-p.by.Done():
+		return p.by.Err()
 	}
+	if errors.Is(p.result, broker.ErrUnconfirmed) {
+		broker.Sleep(p.by.life, 20*time.Second)
+		p.by.end(p.result)
+	}
+	return p.result
 }
 
 func (m *model) connect(ctx context.Context, by *server) (*client, error) {
@@ -227,7 +235,7 @@ func (c *client) applyAck() {
 func (c *client) Publish(msgs ...broker.Message) (outcomes []broker.Outcome) {
 	defer c.model.world.lock()()
 	for _, msg := range msgs {
-		p := &publish{msg: msg, done: make(chan struct{}), life: c.life}
+		p := &publish{msg: msg, done: make(chan struct{}), by: c}
 		if outcomes = append(outcomes, p); c.Err() == nil {
 			c.publishes = append(c.publishes, p)
 		}

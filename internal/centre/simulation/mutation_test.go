@@ -13,6 +13,9 @@ import (
 
 // Each case builds the simulation with one ack moved ahead of the confirm that it must follow.
 func TestTheSimulationCatchesAnAckThatComesTooEarly(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each case is a build of its own")
+	}
 	for name, c := range map[string]struct{ file, before, ack string }{
 		"dispatch": {"dispatch/settle.go", "if err := p.place(group);", "_ = p.ack(group)"},
 		"drain":    {"dispatch/drain.go", "offered.publish(", "_ = load.Ack()"},
@@ -28,12 +31,14 @@ func TestTheSimulationCatchesAnAckThatComesTooEarly(t *testing.T) {
 				t.Fatalf("%s must hold %q once", c.file, c.before)
 			}
 			changed, overlay := filepath.Join(t.TempDir(), "changed.go"), filepath.Join(t.TempDir(), "overlay.json")
-			labtest.Must(t, os.WriteFile(changed, []byte(strings.Replace(string(source), c.before, c.ack+"\n"+c.before, 1)), 0o600))
+			early := strings.Replace(string(source), c.before, c.ack+"\n"+c.before, 1)
+			labtest.Must(t, os.WriteFile(changed, []byte(early), 0o600))
 			replacement, err := json.Marshal(map[string]map[string]string{"Replace": {path: changed}})
 			labtest.Must(t, err)
 			labtest.Must(t, os.WriteFile(overlay, replacement, 0o600))
 
-			out, err := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "EverySchedule").CombinedOutput()
+			test := exec.Command("go", "test", "-vet=off", "-overlay", overlay, "-run", "EverySchedule")
+			out, err := test.CombinedOutput()
 			if err == nil || !strings.Contains(string(out), "lacks [report-") {
 				t.Errorf("the simulation did not find the loss: %v\n%s", err, out)
 			}

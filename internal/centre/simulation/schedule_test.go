@@ -12,7 +12,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
-	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/report/bundle"
 )
 
@@ -89,7 +89,9 @@ func pick[T any](w *world, from []T) T { return from[w.random.IntN(len(from))] }
 func (w *world) refusal() {
 	name, tier := pick(w, subscribers), pick(w, []*model{w.province, w.national})
 	subscribed := w.national.names.Subscriber(name)
-	own := pick(w, []string{tier.names.Quarantine, tier.names.Journal, w.province.names.Parked[2], w.national.names.Backlog})
+	own := pick(w, []string{
+		tier.names.Quarantine, tier.names.Journal, w.province.names.Parked[2], w.national.names.Backlog,
+	})
 	switch q := tier.queues[own]; w.random.IntN(6) {
 	case 0, 1:
 		w.inboxes[name].full = !w.inboxes[name].full
@@ -100,7 +102,7 @@ func (w *world) refusal() {
 			delete(w.national.queues, subscribed)
 		}
 	case 3:
-		w.routes = pick(w, []*dispatch.Routes{soundRoutes, brokenRoutes})
+		w.routes = pick(w, []*routing.Routes{soundRoutes, brokenRoutes})
 	case 4:
 		if q != nil {
 			q.full = !q.full
@@ -224,6 +226,15 @@ func (w *world) settle() (unsettled error) {
 	return fmt.Errorf("after a minute with no fault: %w", unsettled)
 }
 
+func (w *world) end() {
+	w.mu.Lock()
+	for len(w.servers) > 0 {
+		w.crash(w.servers[0])
+	}
+	w.mu.Unlock()
+	w.running.Wait()
+}
+
 func runSchedule(seed uint64, seen map[string]int) error {
 	w := newWorld(seed, seen)
 	if seed%10 == 0 {
@@ -234,14 +245,7 @@ func runSchedule(seed uint64, seen map[string]int) error {
 	}
 	w.start(w.province)
 	w.start(w.national)
-	defer func() {
-		w.mu.Lock()
-		for len(w.servers) > 0 {
-			w.crash(w.servers[0])
-		}
-		w.mu.Unlock()
-		w.running.Wait()
-	}()
+	defer w.end()
 	for range 100 {
 		if err := w.step(w.troubled(seed%4 != 0)); err != nil {
 			return err
@@ -270,6 +274,9 @@ func warmUp() {
 
 func TestEveryScheduleKeepsCustody(t *testing.T) {
 	warmUp()
+	if testing.Short() {
+		*schedules /= 10
+	}
 	seen := map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+*schedules && !t.Failed(); seed++ {
 		synctest.Test(t, func(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/dispatch"
 	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/centre/uplink"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
@@ -29,8 +30,8 @@ var (
 	brokenRoutes = routesWith(`station.river == "x"`)
 )
 
-func routesWith(half string) *dispatch.Routes {
-	return dispatch.NewRoutes(map[string]topology.Subscription{
+func routesWith(half string) *routing.Routes {
+	return routing.NewRoutes(map[string]topology.Subscription{
 		"ALL":  {Name: "ALL", Form: "raw", Queue: "Q.OBS.TO.ALL"},
 		"HALF": {Name: "HALF", Form: "raw", Queue: "Q.OBS.TO.HALF", Filter: half},
 	}, nil, nil)
@@ -45,7 +46,7 @@ type world struct {
 	running            sync.WaitGroup
 	clients            []*client
 	linkDown           bool
-	routes             *dispatch.Routes
+	routes             *routing.Routes
 	budget             int64
 
 	sent       []sent
@@ -102,8 +103,8 @@ func (w *world) start(home *model) {
 	}).Run
 	if home == w.national {
 		run = (&dispatch.Dispatcher{
-			Tier: topology.National, Names: home.names, Dial: home.dialer(s), Queues: s, Records: w, Seen: w.isJournalled,
-			Catalog: codes, Budget: budget, Alarms: alarms, Log: log,
+			Tier: topology.National, Names: home.names, Dial: home.dialer(s), Queues: s, Records: w,
+			Seen: w.isJournalled, Catalog: codes, Budget: budget, Alarms: alarms, Log: log,
 		}).Run
 	}
 	w.running.Go(func() {
@@ -122,7 +123,7 @@ func (w *world) Accounts() (*topology.Accounts, error) { return nil, nil }
 func (w *world) Changed() <-chan struct{}              { return nil }
 func (w *world) NoteBehind(string, time.Time) error    { return nil }
 
-func (w *world) Routes() (*dispatch.Routes, error) {
+func (w *world) Routes() (*routing.Routes, error) {
 	defer w.lock()()
 	return w.routes, nil
 }
@@ -173,7 +174,8 @@ func (w *world) sendOld() {
 		reports[i] = w.newReport(envelope.LaneLive, 20)
 	}
 	p := bundle.Publishing(bundle.Pack("BEFZ", reports, bundle.ForLink))
-	w.national.queues[w.national.names.Intake].add(broker.Message{Exchange: "X", Key: bundle.Key("BEFZ"), Publishing: p})
+	intake := w.national.queues[w.national.names.Intake]
+	intake.add(broker.Message{Exchange: "X", Key: bundle.Key("BEFZ"), Publishing: p})
 }
 
 // holding returns the reports in some queues.

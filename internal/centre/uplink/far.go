@@ -13,7 +13,8 @@ const linkHeartbeat = 4 * time.Second
 // Far returns the national broker, by any of its addresses, and the exchange that a topic goes to there.
 func (s Settings) Far(name, topic string) (national broker.Endpoint, exchange string, err error) {
 	config, err := s.TLS.Client()
-	national = broker.Endpoint{URLs: slices.Concat(s.Broker, s.Backup), TLS: config, Name: name, Heartbeat: linkHeartbeat}
+	urls := slices.Concat(s.Broker, s.Backup)
+	national = broker.Endpoint{URLs: urls, TLS: config, Name: name, Heartbeat: linkHeartbeat}
 	return national, s.exchange(topic), err
 }
 

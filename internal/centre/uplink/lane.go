@@ -25,7 +25,7 @@ type load struct {
 	reports []*envelope.Report
 	bytes   int
 	ack     func() error
-	// fresh is set unless they were parked. If the link fails, those go back to the sorter, and parked ones to their queue.
+	// fresh is set unless they were parked. If the link fails, those go back to the sorter.
 	fresh []taken
 
 	msgs     []broker.Message

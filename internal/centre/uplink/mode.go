@@ -52,7 +52,8 @@ func (l *lane) await(sent *load) error {
 		case plain && errors.Is(err, broker.ErrUnroutable):
 			unroutable.Add(q.RejectReport("", sent.reports[i], fmt.Errorf("the national centre returned %w", err)))
 		case !plain && broker.IsNotFound(err):
-			return fmt.Errorf(`%w; if the national centre runs no national-ingest, set mode = "plain" under [uplink]`, err)
+			return fmt.Errorf(
+				`%w; if the national centre runs no national-ingest, set mode = "plain" under [uplink]`, err)
 		default:
 			return err
 		}

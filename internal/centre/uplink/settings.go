@@ -39,7 +39,8 @@ var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
 func (s Settings) Validate() error {
 	if len(s.Broker) == 0 {
 		return errors.New(
-			"no national broker is set: give --uplink-broker amqp://user:password@host:5672, or set uplink = false for each topic",
+			"no national broker is set: give --uplink-broker amqp://user:password@host:5672, " +
+				"or set uplink = false for each topic",
 		)
 	}
 	if s.Mode != Bundles && s.Mode != Plain {

@@ -41,7 +41,9 @@ func split(all []taken) (reports []*envelope.Report, deliveries []*amqp.Delivery
 // take reads the uplink's queue until the session stops. waiting is how many messages it held at the start.
 func (p *province) take(waiting int, arrivals chan<- []taken) error {
 	u, ctx := p.uplink, p.session.Taking
-	gate := intake.Gate{Catalog: u.Catalog, Quarantine: quarantine.Quarantine{Queue: u.Names.Quarantine, From: u.Names.Uplink}}
+	gate := intake.Gate{
+		Catalog: u.Catalog, Quarantine: quarantine.Quarantine{Queue: u.Names.Quarantine, From: u.Names.Uplink},
+	}
 	if waiting <= longestList { // A restart leaves so few. More have waited out an outage, and go as backlog.
 		waiting = 0
 	}
@@ -173,7 +175,9 @@ func (l *lists) add(more []taken) {
 func (l *lists) putBack(failed []taken) {
 	l.add(failed)
 	for _, list := range l {
-		slices.SortFunc(list, func(a, b taken) int { return cmp.Compare(a.delivery.DeliveryTag, b.delivery.DeliveryTag) })
+		slices.SortFunc(list, func(a, b taken) int {
+			return cmp.Compare(a.delivery.DeliveryTag, b.delivery.DeliveryTag)
+		})
 	}
 }
 

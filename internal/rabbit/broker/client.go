@@ -128,9 +128,13 @@ func (c *client) reader(queue string) (*amqp.Channel, error) {
 	return ch, err
 }
 
-// queueError goes by the broker's words, since it gives a queue that is down the same code as a missing one.
+// isNoQueue goes by the broker's words, since it gives a queue that is down the same code as a missing one.
+func isNoQueue(err error) bool {
+	return IsNotFound(err) && strings.Contains(err.Error(), "NOT_FOUND - no queue")
+}
+
 func queueError(queue string, err error) error {
-	if IsNotFound(err) && strings.Contains(err.Error(), "NOT_FOUND - no queue") {
+	if isNoQueue(err) {
 		return fmt.Errorf("%s: %w", queue, ErrNoQueue)
 	}
 	if err != nil {

@@ -14,6 +14,8 @@ var (
 	ErrUnroutable = errors.New("no queue is bound for it")
 	// ErrRefused means that a queue did not take a message, as a full one does not.
 	ErrRefused = errors.New("a queue refused it")
+	// ErrUnconfirmed ends a connection on which a message was neither confirmed nor refused.
+	ErrUnconfirmed = errors.New("confirmed nothing")
 )
 
 const (
@@ -92,7 +94,7 @@ func (p *channel) await(c *Confirm) {
 			return
 		case <-time.After(patience):
 			if !blocked && !p.conn.Blocked() && slowed == p.conn.sock.slowed.Load() {
-				p.conn.end(fmt.Errorf("the broker at %s confirmed nothing for %s", p.conn.Address, patience))
+				p.conn.end(fmt.Errorf("the broker at %s %w for %s", p.conn.Address, ErrUnconfirmed, patience))
 			}
 		}
 	}

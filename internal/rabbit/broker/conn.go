@@ -125,8 +125,10 @@ func explainQueue(queue string, err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case isNoQueue(err):
+		return fmt.Errorf("%s: %w; \"metctl topology apply\" creates it: %w", queue, ErrNoQueue, err)
 	case IsNotFound(err):
-		return fmt.Errorf("the queue %s is missing or down; \"metctl topology apply\" creates it: %w", queue, err)
+		return fmt.Errorf("the queue %s is missing or down: %w", queue, err)
 	default:
 		return fmt.Errorf("the queue %s: %w", queue, err)
 	}

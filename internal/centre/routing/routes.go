@@ -1,11 +1,14 @@
-package dispatch
+// Package routing says which of a topic's subscribers get a report, as it passes or from the journal.
+package routing
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/report/match"
 	"github.com/metrelay/metrelay/internal/report/stationlist"
 	"github.com/metrelay/metrelay/topology"
@@ -13,7 +16,7 @@ import (
 
 // Routes are a topic's subscriptions, ready for matching. They never change.
 type Routes struct {
-	list    []*Route // in the matcher's order
+	List    []*Route // in the matcher's order
 	matcher *match.Matcher
 }
 
@@ -41,10 +44,15 @@ func NewRoutes(subs map[string]topology.Subscription, wishes map[string][]string
 		if route.Broken != nil {
 			route.filter, _ = match.Parse("") // The empty filter matches all.
 		}
-		routes.list, filters = append(routes.list, route), append(filters, route.filter)
+		routes.List, filters = append(routes.List, route), append(filters, route.filter)
 	}
 	routes.matcher = match.New(stations.Attribute, filters...)
 	return routes
+}
+
+// Match returns the places in List of the routes that want a report. It uses the memory of reuse.
+func (all *Routes) Match(report *envelope.Report, reuse []int) []int {
+	return slices.DeleteFunc(all.matcher.Match(report, reuse), func(i int) bool { return !all.List[i].wished(report) })
 }
 
 // Wants reports whether the subscriber gets a report.
@@ -54,4 +62,19 @@ func (r *Route) Wants(report *envelope.Report) bool {
 
 func (r *Route) wished(report *envelope.Report) bool {
 	return !r.Province || r.wishes.Want(r.Name, report)
+}
+
+// Trouble says why a subscriber takes nothing. refusal is nil if it was offered nothing.
+func (r *Route) Trouble(refusal error) string {
+	switch {
+	case refusal == nil && r.Broken != nil:
+		return "its filter cannot be used"
+	case refusal == nil:
+		return "its queue has not answered"
+	case r.Exchange == "" && errors.Is(refusal, broker.ErrUnroutable):
+		return "its queue " + r.Queue + " is missing"
+	case r.Exchange == "" && errors.Is(refusal, broker.ErrRefused):
+		return "its queue " + r.Queue + " is full"
+	}
+	return refusal.Error()
 }
