@@ -35,7 +35,9 @@ func newPace(s *Subscriber) pace { return pace{subscriber: s, step: 1, shared: s
 func (p *pace) restart() { *p = newPace(p.subscriber) }
 
 // allow says how many of some reports may be offered now. Before it says none, it waits a moment.
-func (p *pace) allow(ctx context.Context, client broker.Client, to *routing.Route, reports []*envelope.Report) (int, error) {
+func (p *pace) allow(
+	ctx context.Context, client broker.Client, to *routing.Route, reports []*envelope.Report,
+) (int, error) {
 	if p.subscriber.refusing.Load() {
 		return 1, nil
 	}
