@@ -19,7 +19,7 @@ const (
 	CTS2 Form = "cts2"
 )
 
-// UnmarshalText reads a form's name.
+// UnmarshalText reads the name of a form that holds one report. [ParseForm] takes batch too.
 func (f *Form) UnmarshalText(text []byte) error {
 	form := Form(strings.ToLower(string(text)))
 	if form != Raw && form != CTS2 {

@@ -1,7 +1,7 @@
 // Package envelope is metrelay's wire contract: a report, its headers, its
-// routing key and the two forms of its body.
+// routing key and the forms in which messages carry it.
 //
-// A consumer calls [FromDelivery] on what it receives. A publisher calls
+// A consumer calls [Unpack] on what it receives. A publisher calls
 // [Report.Seal] once and then [Report.Publishing] for each attempt.
 package envelope
 

@@ -12,7 +12,7 @@ import (
 
 const formHeader = "Form"
 
-// Publishing returns the report as a persistent message, to be published under r.Key.
+// Publishing returns the report as a persistent message in the raw or the cts2 form, to be published under r.Key.
 func (r *Report) Publishing(form Form) amqp.Publishing {
 	headers := make(amqp.Table, HeaderCount+len(r.Extra))
 	maps.Copy(headers, r.Extra)
@@ -31,7 +31,7 @@ func (r *Report) Publishing(form Form) amqp.Publishing {
 	return msg
 }
 
-// FromDelivery reads a report in either form, checks its digest and validates
+// FromDelivery reads a report in the raw or the cts2 form, checks its digest and validates
 // it. The error names what is wrong with the message.
 func FromDelivery(d *amqp.Delivery) (*Report, error) {
 	r := &Report{Key: d.RoutingKey, Body: d.Body, Properties: PropertiesOf(d)}
@@ -51,17 +51,25 @@ func FromDelivery(d *amqp.Delivery) (*Report, error) {
 	for name, value := range d.Headers {
 		r.set(name, value)
 	}
+	if err := r.check(d.MessageId); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// check completes and validates a report that has been read.
+func (r *Report) check(messageID string) error {
 	r.fillDefaults()
 	if err := r.Validate(); err != nil {
-		return nil, err
+		return err
 	}
 	digest := Digest(r.Body)
 	if r.SHA256 != "" && !strings.EqualFold(r.SHA256, digest) {
-		return nil, fmt.Errorf("wrong digest: the header SHA256 is %s, but the body's is %s", r.SHA256, digest)
+		return fmt.Errorf("wrong digest: the header SHA256 is %s, but the body's is %s", r.SHA256, digest)
 	}
 	r.SHA256 = digest
-	r.findUUID(d.MessageId)
-	return r, nil
+	r.findUUID(messageID)
+	return nil
 }
 
 // findUUID gives a report from an older client the same UUID wherever it is read.
