@@ -120,6 +120,9 @@ func (r *Report) appendIdentity(b []byte) []byte {
 	return append(b, revised...)
 }
 
+// IsUrgent reports whether the report is in the urgent lane.
+func (r *Report) IsUrgent() bool { return r.Lane == LaneUrgent }
+
 // Source is the report's station or, if it covers many or names none, its sender.
 func (h *Header) Source() string {
 	if h.Station != "" {

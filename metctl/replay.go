@@ -9,7 +9,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/api"
 )
 
@@ -42,7 +41,7 @@ func replayCommand() *cli.Command {
 			},
 			&cli.StringFlag{
 				Name:        "form",
-				Usage:       "the body's `FORM`, raw or cts2",
+				Usage:       "the body's `FORM`, raw, cts2 or batch",
 				DefaultText: "the subscription's, else raw",
 			},
 			&cli.BoolFlag{
@@ -76,7 +75,7 @@ func replay(c *cli.Context) error {
 		Codes:    words("code"),
 		Filter:   c.String("filter"),
 		Queue:    c.String("queue"),
-		Form:     envelope.Form(c.String("form")),
+		Form:     c.String("form"),
 		Upstream: c.Bool("upstream"),
 		DryRun:   c.Bool("dry-run"),
 		Resend:   c.Bool("resend"),

@@ -38,7 +38,7 @@ func subscribeCommand() *cli.Command {
 			&cli.StringFlag{Name: "exchange", Usage: "feed this `EXCHANGE`, which exists, under each report's own key"},
 			&cli.StringFlag{
 				Name:        "form",
-				Usage:       "the body's `FORM`: raw, or cts2 for CIMISS consumers",
+				Usage:       "the body's `FORM`: raw, cts2 for CIMISS consumers, or batch for many reports in a message",
 				DefaultText: "raw",
 			},
 			&cli.StringFlag{
@@ -141,7 +141,11 @@ func applyFlags(c *cli.Context, s *topology.Subscription) error {
 		"max-age":  duration(&s.MaxAge), "max-length": setTo(&s.MaxLength, c.Int), "deadline": duration(&s.Deadline),
 		"urgent-first": setTo(&s.UrgentFirst, c.Bool), "remote": setTo(&s.Remote, c.Bool),
 		"province": setTo(&s.Province, c.Bool),
-		"form":     func(flag string) error { return (*envelope.Form)(&s.Form).UnmarshalText([]byte(c.String(flag))) },
+		"form": func(flag string) error {
+			form, err := envelope.ParseForm(c.String(flag))
+			s.Form = string(form)
+			return err
+		},
 		"from": func(flag string) error {
 			span, err := when.Parse(c.String(flag), time.Now().UTC())
 			s.From = span.Start

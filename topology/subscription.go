@@ -15,7 +15,7 @@ const SubscriptionKind = "subscription"
 type Subscription struct {
 	Name     string `json:"name"`
 	Filter   string `json:"filter,omitempty"` // empty matches every report
-	Form     string `json:"form"`             // raw or cts2
+	Form     string `json:"form"`             // raw, cts2 or batch
 	Queue    string `json:"queue,omitempty"`
 	Exchange string `json:"exchange,omitempty"`
 

@@ -2,8 +2,6 @@ package api
 
 import (
 	"time"
-
-	"github.com/metrelay/metrelay/envelope"
 )
 
 // A Replay asks for journalled reports again. It has a period or Wanted, and a Queue or Upstream.
@@ -19,10 +17,10 @@ type Replay struct {
 	Filter   string   `json:"filter,omitempty"`
 
 	// Queue may also be a subscription's name.
-	Queue    string        `json:"queue,omitempty"`
-	Form     envelope.Form `json:"form,omitempty"`
-	Upstream bool          `json:"upstream,omitempty"`
-	DryRun   bool          `json:"dry_run,omitempty"`
+	Queue    string `json:"queue,omitempty"`
+	Form     string `json:"form,omitempty"`
+	Upstream bool   `json:"upstream,omitempty"`
+	DryRun   bool   `json:"dry_run,omitempty"`
 	// Resend makes what goes upstream pass the national centre's repeat filter.
 	Resend bool `json:"resend,omitempty"`
 }
@@ -30,9 +28,9 @@ type Replay struct {
 // Replayed is what a replay did.
 type Replayed struct {
 	// Sent reports are in the queue, confirmed by the broker.
-	Sent  int           `json:"sent"`
-	Queue string        `json:"queue"`
-	Form  envelope.Form `json:"form"`
+	Sent  int    `json:"sent"`
+	Queue string `json:"queue"`
+	Form  string `json:"form"`
 	// From and To are the period as it was understood.
 	From time.Time `json:"from,omitzero"`
 	To   time.Time `json:"to,omitzero"`

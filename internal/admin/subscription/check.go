@@ -63,6 +63,8 @@ func (c check) options(s topology.Subscription) error {
 	case s.Exchange != "" && (s.BestEffort() || s.UrgentFirst):
 		return errors.New("--max-age, --max-length and --urgent-first are settings of a queue, " +
 			"and cannot go with --exchange")
+	case s.Exchange != "" && s.Form == string(envelope.Batch):
+		return errors.New("an exchange routes by each report's own key, so --form batch cannot go with --exchange")
 	case s.MaxLength < 0 || s.MaxAge > 0 && time.Duration(s.MaxAge) < time.Millisecond:
 		return errors.New("--max-length and --max-age must be above 0, or 0 for no limit")
 	case s.From.After(time.Now()):

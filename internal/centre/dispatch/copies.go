@@ -1,29 +1,22 @@
 package dispatch
 
 import (
-	"cmp"
 	"errors"
-	"slices"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
-	"github.com/metrelay/metrelay/internal/report/bundle"
-	"github.com/metrelay/metrelay/topology"
 )
 
-// highPriority is above 4, where a quorum queue parts its two levels.
-const highPriority = 9
-
-// copies are the reports that one subscriber is to get. Each is a publish of its own, so that a refusal or a missing
+// copies are the reports that one subscriber is to get. No publish serves two, so that a refusal or a missing
 // queue names its subscriber.
 type copies struct {
-	to       *Subscriber
-	route    *routing.Route
-	reports  []*envelope.Report
-	outcomes []broker.Outcome // for each of the reports, once they are published
+	to      *Subscriber
+	route   *routing.Route
+	reports []*envelope.Report
+	// Once they are published, each message has a part of the reports, and an outcome.
+	parts    [][]*envelope.Report
+	outcomes []broker.Outcome
 	late     []*envelope.Report
 }
 
@@ -52,59 +45,19 @@ func (p *pipeline) publish(b *batch) {
 			bySubscriber[i].reports = append(bySubscriber[i].reports, r)
 		}
 	}
+	writer := routing.Writer{Out: names.Out}
 	for _, c := range b.copies {
 		// With no room in the overflow, a report that is not even tried would be skipped.
 		if c.route.Broken == nil && (!c.to.refusing.Load() || !c.to.overflow.HasRoom()) {
-			c.publish(p.copies, names)
+			c.publish(p.copies, &writer)
 			c.to.sentDirect.Add(int64(len(c.reports)))
 		}
 	}
 }
 
-func (c *copies) publish(client broker.Client, names topology.Names) {
-	to := c.route.Subscription
-	if to.Province {
-		for part := range bundle.Split(c.reports) {
-			outcome := client.Publish(address(names, to, bundle.Key(envelope.National), bundleOf(part)))
-			c.outcomes = append(c.outcomes, slices.Repeat(outcome, len(part))...)
-		}
-		return
-	}
-	msgs := make([]broker.Message, len(c.reports))
-	for i, r := range c.reports {
-		msgs[i] = address(names, to, r.Key, copyOf(r, to))
-	}
-	c.outcomes = client.Publish(msgs...)
-}
-
-func copyOf(r *envelope.Report, to topology.Subscription) amqp.Publishing {
-	p := r.Publishing(envelope.Form(to.Form))
-	switch {
-	case to.UrgentFirst && isUrgent(r):
-		p.Priority = highPriority
-	case to.UrgentFirst:
-		p.Priority = 0
-	}
-	return p
-}
-
-func bundleOf(reports []*envelope.Report) amqp.Publishing {
-	p := bundle.Publishing(bundle.Pack(envelope.National, reports, bundle.ForLink))
-	p.Headers = amqp.Table{}
-	if slices.ContainsFunc(reports, isUrgent) {
-		p.Priority = highPriority
-	}
-	return p
-}
-
-func isUrgent(r *envelope.Report) bool { return r.Lane == envelope.LaneUrgent }
-
-func address(names topology.Names, to topology.Subscription, key string, p amqp.Publishing) broker.Message {
-	p.Headers[broker.CopyHeader] = to.Name
-	if to.Exchange == "" { // The BCC does the routing, and the consumer still sees the report's own key.
-		p.Headers["BCC"] = []any{to.Name}
-	}
-	return broker.Message{Exchange: cmp.Or(to.Exchange, names.Out), Key: key, Publishing: p}
+func (c *copies) publish(client broker.Client, writer *routing.Writer) {
+	messages := writer.Messages(c.route.Subscription, c.reports)
+	c.parts, c.outcomes = messages.Reports, client.Publish(messages.List...)
 }
 
 // await leaves in c.late the reports that the subscriber did not take or was not offered, and returns why it refused
@@ -121,7 +74,7 @@ func (c *copies) await(client broker.Client) (refusal, err error) {
 		case client.Err() != nil:
 			return nil, client.Err()
 		default:
-			c.late, refusal = append(c.late, c.reports[i]), err
+			c.late, refusal = append(c.late, c.parts[i]...), err
 		}
 	}
 	return refusal, nil

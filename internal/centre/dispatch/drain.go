@@ -135,11 +135,11 @@ func (r *drain) step(route *routing.Route, rank int) error {
 	}
 	offered := &copies{route: route, reports: load.Reports[:count]}
 	for _, report := range offered.reports {
-		if !isUrgent(report) {
+		if !report.IsUrgent() {
 			report.Lane = envelope.LaneBacklog
 		}
 	}
-	offered.publish(r.client, s.dispatcher.Names)
+	offered.publish(r.client, &routing.Writer{Out: s.dispatcher.Names.Out})
 	refusal, err := offered.await(r.client)
 	if errors.Is(err, broker.ErrUnconfirmed) {
 		r.waitAfter(err, route)

@@ -17,6 +17,8 @@ const (
 	largestStep  = 1000
 	stepBytes    = 1 << 20
 	lookEvery    = 20 * time.Millisecond
+	// batchDepth is how many reports a waiting batch is taken to hold.
+	batchDepth = largestStep / 4
 	// directPerOld gives the overflow a tenth of the flow, however long the queue is.
 	directPerOld = 9
 )
@@ -64,14 +66,17 @@ func (p *pace) allow(
 	return count, nil
 }
 
-// depth is how many messages a new report would wait behind. With no consumer, none waits for the old ones' sake.
+// depth is how many reports a new report would wait behind. With no consumer, none waits for the old ones' sake.
 func (p *pace) depth(client broker.Client, to *routing.Route, next *envelope.Report) (int, error) {
-	if to.Queue == "" || isUrgent(next) {
+	if to.Queue == "" || next.IsUrgent() {
 		return 0, nil
 	}
 	queue, err := client.Inspect(to.Queue)
 	if errors.Is(err, broker.ErrNoQueue) || queue.Consumers == 0 && err == nil {
 		return 0, nil
+	}
+	if to.Form == string(envelope.Batch) {
+		return queue.Messages * batchDepth, err
 	}
 	return queue.Messages, err
 }

@@ -106,7 +106,7 @@ func (l *lateReports) with(c *copies, at time.Time) *lateReports {
 		rank := rankOthers
 		if c.route.Broken != nil {
 			rank = rankUnfiltered
-		} else if isUrgent(r) {
+		} else if r.IsUrgent() {
 			rank = rankUrgent
 		}
 		l.byRank[rank] = append(l.byRank[rank], r)

@@ -177,14 +177,13 @@ func (p *Replayer) Replay(ctx context.Context, r api.Replay) (api.Replayed, erro
 	}
 	result := api.Replayed{
 		Queue:   cmp.Or(out.queue, out.exchange),
-		Form:    out.form,
+		Form:    string(out.form),
 		From:    r.From,
 		To:      r.To,
 		NotHeld: []api.Gap{},
 	}
 	began := time.Now()
-	_, err = p.Journal.Since(ctx, s.From.Add(-lookBack), func(e *journal.Entry) (err error) {
-		reports := out.wished(s.pick(e))
+	gathered := gatherer{send: func(reports []*envelope.Report) (err error) {
 		if !r.DryRun {
 			err = out.send(ctx, reports)
 		}
@@ -192,7 +191,12 @@ func (p *Replayer) Replay(ctx context.Context, r api.Replay) (api.Replayed, erro
 			result.Sent += len(reports)
 		}
 		return err
+	}}
+	_, err = p.Journal.Since(ctx, s.From.Add(-lookBack), func(e *journal.Entry) error {
+		_, err := gathered.add(out.wished(s.pick(e)))
+		return err
 	})
+	err = cmp.Or(err, gathered.flush())
 	if err != nil {
 		return result, fmt.Errorf("the replay stopped after %d reports: %w", result.Sent, err)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
-	"github.com/metrelay/metrelay/internal/report/bundle"
 )
 
 // The kinds of record that a subscription with a From has, under its name.
@@ -28,8 +27,6 @@ const (
 	saveEvery = 5 * time.Second
 	// disorder is how far out of order the times of the journal's entries may be.
 	disorder = time.Minute
-	// giveSize is the size, by [bundle.Size], to which past reports are gathered for one bundle.
-	giveSize = bundle.MaxSize / 4
 )
 
 // A period is the arrival times of the reports that a new subscriber has yet to be given.
@@ -137,8 +134,7 @@ func (p *Replayer) give(
 		return err
 	}
 	defer client.Close()
-	var gathered []*envelope.Report
-	size := 0
+	gathered := gatherer{send: func(reports []*envelope.Report) error { return s.Give(ctx, client, reports) }}
 	raise := func(why string) error { return p.noteGap(s.Route().Name, why) }
 	watch := gapWatch{journal: p.Journal, owedFrom: left.owedFrom(), raise: raise}
 	_, err = p.Journal.Since(ctx, left.From.Add(-lookBack), func(e *journal.Entry) error {
@@ -158,16 +154,12 @@ func (p *Replayer) give(
 				return err
 			}
 		}
-		for _, r := range reports {
-			gathered, size = append(gathered, r), size+bundle.Size(r)
-		}
-		if size < giveSize || ctx.Err() != nil {
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if err := s.Give(ctx, client, gathered); err != nil {
+		if sent, err := gathered.add(reports); !sent || err != nil {
 			return err
 		}
-		gathered, size = nil, 0
 		return progress(e.Time)
 	})
 	if gap, dropped := errors.AsType[journal.Gap](err); dropped {
@@ -176,7 +168,7 @@ func (p *Replayer) give(
 	if err != nil {
 		return err
 	}
-	return s.Give(ctx, client, gathered)
+	return gathered.flush()
 }
 
 func (p *Replayer) noteGap(subscription, why string) error {

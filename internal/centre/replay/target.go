@@ -13,6 +13,7 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
@@ -20,12 +21,13 @@ import (
 )
 
 const (
-	// A replay takes about a quarter of what one broker can carry, in steps of replayStep reports.
+	// A replay takes about a quarter of the messages that one broker can carry, in steps of replayStep.
 	replayRate = 5000
 	replayStep = 100
 	// replayDepth is how many messages a replay lets wait in a queue that is being read, ahead of a live report.
 	replayDepth = 100
-	// replayBytes bounds them too, for large files.
+	// Fewer wait where they are batches or large files.
+	batchDepth  = 4
 	replayBytes = 1 << 20
 	// stuckAfter is how long a replay waits for a consumer that takes nothing.
 	stuckAfter = time.Minute
@@ -73,23 +75,33 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 	case len(r.Queue) > envelope.MaxName:
 		return nil, fmt.Errorf("a queue's name has at most %d bytes", envelope.MaxName)
 	}
+	form, err := envelope.ParseForm(cmp.Or(r.Form, string(envelope.Raw)))
+	if err != nil {
+		return nil, err
+	}
 	subscriptions, err := record.Decode[topology.Subscription](p.Records.Records(), topology.SubscriptionKind)
-	o := &target{route: r.Queue, queue: r.Queue, form: cmp.Or(r.Form, envelope.Raw)}
+	o := &target{route: r.Queue, queue: r.Queue, form: form}
 	for name, s := range subscriptions {
 		if name != r.Queue && s.Queue != r.Queue {
 			continue
 		}
 		o.subscription, o.onlyOverflow = name, s.Province
-		if known, active := p.subscribers.Load(name); active && (r.Form == "" || string(r.Form) == s.Form) {
+		if known, active := p.subscribers.Load(name); active && (r.Form == "" || string(form) == s.Form) {
 			o.subscriber = known.(*dispatch.Subscriber)
 		}
 		if s.Province && o.subscriber == nil {
 			return nil, fmt.Errorf("%s carries bundles to a province: ask the active server, and give no form", r.Queue)
 		}
-		o.route, o.queue, o.filter, o.form = s.Queue, s.Queue, s.Filter, cmp.Or(r.Form, envelope.Form(s.Form))
+		o.route, o.queue, o.filter = s.Queue, s.Queue, s.Filter
+		if r.Form == "" {
+			o.form = envelope.Form(s.Form)
+		}
 		if s.Exchange != "" {
 			o.exchange, o.route = n.Out, name
 		}
+	}
+	if o.exchange != "" && o.form == envelope.Batch {
+		return nil, errors.New("an exchange routes by each report's own key, so it cannot take batches")
 	}
 	return o, err
 }
@@ -119,12 +131,20 @@ func (o *target) send(ctx context.Context, reports []*envelope.Report) error {
 	if o.onlyOverflow {
 		return o.subscriber.Give(ctx, o.client, reports)
 	}
-	for step := range slices.Chunk(reports, replayStep) {
-		depth := min(replayDepth, replayBytes/len(step[0].Body))
-		if err := cmp.Or(o.pace.WaitN(ctx, len(step)), o.awaitRoom(ctx, depth)); err != nil {
+	if o.upstream {
+		for _, r := range reports {
+			r.Lane, r.Resend = envelope.LaneBacklog, cmp.Or(o.resend, r.Resend)
+		}
+	}
+	perStep, depth := replayStep, replayDepth
+	if o.form == envelope.Batch {
+		perStep, depth = 10*replayStep, batchDepth
+	}
+	for step := range slices.Chunk(reports, perStep) {
+		if err := o.awaitRoom(ctx, min(depth, replayBytes/len(step[0].Body))); err != nil {
 			return err
 		}
-		refused, err := o.publish(step)
+		refused, err := o.publish(ctx, step)
 		switch {
 		case err != nil || len(refused) == 0:
 		case o.subscriber != nil:
@@ -139,20 +159,17 @@ func (o *target) send(ctx context.Context, reports []*envelope.Report) error {
 	return nil
 }
 
-func (o *target) publish(reports []*envelope.Report) (refused []*envelope.Report, _ error) {
-	msgs := make([]broker.Message, len(reports))
-	for i, r := range reports {
-		if o.upstream {
-			r.Lane, r.Resend = envelope.LaneBacklog, cmp.Or(o.resend, r.Resend)
-		}
-		msgs[i] = broker.Message{Exchange: o.exchange, Key: r.Key, Publishing: r.Publishing(o.form)}
-		msgs[i].Headers["BCC"], msgs[i].Headers[broker.CopyHeader] = []any{o.route}, o.route
+func (o *target) publish(ctx context.Context, reports []*envelope.Report) (refused []*envelope.Report, _ error) {
+	writer := routing.Writer{Out: o.exchange}
+	messages := writer.Messages(topology.Subscription{Name: o.route, Form: string(o.form)}, reports)
+	if err := o.pace.WaitN(ctx, min(len(messages.List), replayStep)); err != nil {
+		return nil, err
 	}
-	for i, outcome := range o.client.Publish(msgs...) {
+	for i, outcome := range o.client.Publish(messages.List...) {
 		err := outcome.Wait()
 		switch {
 		case errors.Is(err, broker.ErrRefused):
-			refused = append(refused, reports[i])
+			refused = append(refused, messages.Reports[i]...)
 		case errors.Is(err, broker.ErrUnroutable) && o.exchange != "": // Nobody there has bound this key.
 		case err != nil:
 			return nil, err
