@@ -29,8 +29,13 @@ linters:
           deny:
             - {pkg: github.com/metrelay/metrelay/topology, desc: it stands above or beside}
             - {pkg: github.com/metrelay/metrelay/internal, desc: it stands above or beside}
+            - {pkg: github.com/metrelay/metrelay/consumer, desc: it stands above or beside}
+        below-consumer:
+          files: ["**/internal/{report,rabbit,program}/**", "!$test"]
+          deny:
+            - {pkg: github.com/metrelay/metrelay/consumer, desc: it stands above or beside}
         parts:
-          files: ["**/topology/*.go", "**/internal/{api,report,rabbit,program}/**", "!$test"]
+          files: ["**/topology/*.go", "**/consumer/*.go", "**/internal/{api,report,rabbit,program}/**", "!$test"]
           deny:
             - {pkg: github.com/metrelay/metrelay/internal/server, desc: it stands above or beside}
             - {pkg: github.com/metrelay/metrelay/internal/monitor, desc: it stands above or beside}
