@@ -17,7 +17,8 @@ import (
 const (
 	// rejectStatus is EX_DATAERR of sysexits.h.
 	rejectStatus = 65
-	// commandWait keeps the report in hand and the next within the broker's 30 minutes for an acknowledgement.
+	// commandWait keeps two single reports within the broker's 30 minutes for an acknowledgement.
+	// A batch that takes longer is delivered again, and goes on where it was.
 	commandWait = 10 * time.Minute
 )
 
@@ -28,7 +29,7 @@ type Command struct {
 	Output io.Writer
 }
 
-// Batch is one, so that each report is acknowledged as soon as the program has taken it.
+// Batch is one, so that a message is acknowledged as soon as the program has taken its last report.
 func (Command) Batch() int { return 1 }
 
 // Take counts a report as taken when the program exits with 0.

@@ -2,21 +2,16 @@
 package deliver
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"time"
+	"log/slog"
 
-	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/rs/zerolog"
 
+	"github.com/metrelay/metrelay/consumer"
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
-
-// stopWait is how long the batch in hand may take after a stop, so that a clean stop makes no repeats.
-const stopWait = 10 * time.Second
 
 // errRejected means that a target will never take this one report.
 var errRejected = errors.New("the target rejected the report")
@@ -42,61 +37,31 @@ type Job struct {
 
 // Run delivers until ctx ends. A report leaves the queue only once the target, or the folder of rejects, holds it.
 func (j Job) Run(ctx context.Context) error {
-	return broker.Retry(ctx, j.Log, func(ctx context.Context) error {
-		s := broker.NewSession(ctx, stopWait)
-		return s.Run(func() error { return j.session(s) })
-	})
-}
-
-func (j Job) session(s *broker.Session) error {
-	conn, err := s.Dial(j.From)
+	addresses, err := j.From.URLs.MarshalText()
 	if err != nil {
 		return err
 	}
-	queue, err := conn.Consume(broker.Subscription{Queue: j.Queue, Prefetch: 2 * j.Target.Batch()})
-	if broker.IsNotFound(err) {
-		return fmt.Errorf("the queue %s does not exist; metctl subscriptions lists the subscribers' queues", j.Queue)
-	} else if err != nil {
-		return err
-	}
-	j.Log.Info().Msgf("delivering from %s", j.Queue)
-	for err == nil {
-		var held []*amqp.Delivery
-		if held, err = queue.Next(s.Taking, j.Target.Batch()); err != nil {
-			break
-		}
-		// A failing target is tried again with the messages in hand, since a quorum queue may limit redeliveries.
-		err = broker.Retry(s.Taking, j.Log, func(context.Context) error {
-			for len(held) > 0 {
-				done, err := j.hand(s.Open, held)
-				err, held = cmp.Or(queue.Ack(held[:done]...), err), held[done:]
-				if err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return err
+	return consumer.Consumer{
+		Broker: string(addresses), TLS: j.From.TLS, Name: j.From.Name, Queue: j.Queue,
+		MaxReports: j.Target.Batch(), Unreadable: j.rejectMessage, Log: slog.New(zerolog.NewSlogHandler(j.Log)),
+	}.Run(ctx, j.store)
 }
 
-// hand returns how many of the first messages may be acknowledged.
-func (j Job) hand(ctx context.Context, messages []*amqp.Delivery) (done int, err error) {
-	var reports []*envelope.Report
-	for _, d := range messages {
-		r, unreadable := envelope.FromDelivery(d)
-		if err = unreadable; err != nil {
-			break
+// store returns nil once the target or the folder of rejects holds each report. After a failure it says how many
+// they hold, so that those are not repeated.
+func (j Job) store(ctx context.Context, reports []*envelope.Report) error {
+	for done := 0; done < len(reports); {
+		taken, err := j.Target.Take(ctx, reports[done:])
+		done += taken
+		if errors.Is(err, errRejected) {
+			err = j.rejectReport(reports[done], err)
+			if err == nil {
+				done++
+			}
 		}
-		reports = append(reports, r)
-	}
-	if len(reports) > 0 {
-		if done, err = j.Target.Take(ctx, reports); !errors.Is(err, errRejected) {
-			return done, err
+		if err != nil {
+			return &consumer.PartialError{Stored: done, Err: err}
 		}
 	}
-	if err := j.reject(messages[done], err); err != nil {
-		return done, err
-	}
-	return done + 1, nil
+	return nil
 }
