@@ -4,11 +4,15 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
@@ -46,10 +50,14 @@ var steps = []step{
 	{"Z_latest.txt", "58847", "", "", "20270102080001.000", "B", "store"},
 	{"\xb8\xa3.txt", "58847", "", "", "20270102080001.000", "A", "store"},
 	{"\xb8\xa4.txt", "58847", "", "", "20270102080001.000", "A", "store"},
+	{"%B8%A3.txt", "58847", "", "", "20270102080001.000", "A", "store"},
+	{"\xb8\xa3 +%;.txt", "58847", "", "", "20270102080001.000", "A", "store"},
+	{"福<&>\u2028\"\\$}.txt", "58847", "", "", "20270102080001.000", "{\"size\":1}\n;\xff\n", "store"},
 }
 
 func (s step) report() *envelope.Report {
-	return &envelope.Report{Body: []byte(s.body), Header: envelope.Header{
+	extra := amqp.Table{"a": amqp.Table{"size": 1, "escaped": []any{"TYPE"}}, "b": "}"}
+	return &envelope.Report{Key: "R.x", Body: []byte(s.body), Extra: extra, Header: envelope.Header{
 		Code: "A.0001.0044.R001", Centre: "BEFZ", Sender: "58847", OTime: cmp.Or(s.observed, "20270102080000"),
 		FileName: s.name, Station: s.station, BBB: s.mark, SendTime: s.sent,
 	}}
@@ -87,27 +95,57 @@ func TestExamplesFollowTheRuleOfEnvelope(t *testing.T) {
 			"java", "-cp", "/usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar", "java/Consumer.java", "Q",
 		},
 	} {
-		t.Run(language, func(t *testing.T) {
-			t.Parallel()
-			url := labtest.Vhost(t).AMQP
-			ch := labtest.Channel(t, url)
-			_, err := ch.QueueDeclare("Q", true, false, false, false, nil)
-			labtest.Must(t, err)
-			labtest.Must(t, ch.QueueBind("Q", "R.#", "amq.topic", false, nil))
-			lines := start(t, url, args)
-			var earlier []*envelope.Report
-			for i, step := range steps {
-				r := step.report()
-				if got := byTheRule(r, earlier); got != step.want {
-					t.Fatalf("step %d, %+v: envelope's rule says %s", i, step, got)
-				}
-				earlier = append(earlier, r)
-				labtest.Must(t, ch.Publish("amq.topic", "R.x", false, false, r.Publishing(envelope.Raw)))
-				if got := labtest.Receive(t, step.want, lines); !strings.HasPrefix(got, step.want+" ") {
-					t.Fatalf("step %d, %+v: got %q", i, step, got)
-				}
-			}
-		})
+		for _, form := range []envelope.Form{envelope.Raw, envelope.CTS2, envelope.Batch} {
+			t.Run(language+"/"+string(form), func(t *testing.T) {
+				t.Parallel()
+				follow(t, args, form)
+			})
+		}
+	}
+}
+
+// follow sends the steps to an example in one form. Then it sends them again in the raw form, where each is a
+// repeat only if the example read the same headers and bytes from both.
+func follow(t *testing.T, args []string, form envelope.Form) {
+	url := labtest.Vhost(t).AMQP
+	ch := labtest.Channel(t, url)
+	_, err := ch.QueueDeclare("Q", true, false, false, false, nil)
+	labtest.Must(t, err)
+	labtest.Must(t, ch.QueueBind("Q", "#", "amq.topic", false, nil))
+	var reports []*envelope.Report
+	for i, step := range steps {
+		r := step.report()
+		if got := byTheRule(r, reports); got != step.want {
+			t.Fatalf("step %d, %+v: envelope's rule says %s", i, step, got)
+		}
+		reports = append(reports, r)
+	}
+	publish(t, ch, reports, form)
+	publish(t, ch, reports, envelope.Raw)
+	lines := start(t, url, args)
+	for i, step := range slices.Concat(steps, steps) {
+		if i >= len(steps) {
+			step.want = "skip"
+		}
+		got := labtest.Receive(t, step.want, lines)
+		if !strings.HasPrefix(got, step.want+" ") || !strings.HasSuffix(got, fmt.Sprint(" ", len(step.body))) {
+			t.Fatalf("step %d, %+v: got %q", i, step, got)
+		}
+	}
+}
+
+func publish(t *testing.T, ch *amqp.Channel, reports []*envelope.Report, form envelope.Form) {
+	t.Helper()
+	if form != envelope.Batch {
+		for _, r := range reports {
+			labtest.Must(t, ch.Publish("amq.topic", r.Key, false, false, r.Publishing(form)))
+		}
+		return
+	}
+	for some := range slices.Chunk(reports, 7) {
+		for _, batch := range envelope.Batches(some, (*envelope.Report).BatchLine) {
+			labtest.Must(t, ch.Publish("amq.topic", envelope.BatchKey, false, false, batch))
+		}
 	}
 }
 

@@ -4,14 +4,13 @@
 package main
 
 import (
-	"errors"
+	"context"
 	"fmt"
 	"log"
 	"os"
 	"slices"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
+	"github.com/metrelay/metrelay/consumer"
 	"github.com/metrelay/metrelay/envelope"
 )
 
@@ -19,38 +18,18 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("give the queue's name")
 	}
-	log.Fatal(consume(os.Getenv("AMQP_URL"), os.Args[1]))
-}
-
-func consume(url, queue string) error {
-	conn, err := amqp.Dial(url)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	ch, err := conn.Channel()
-	if err != nil {
-		return err
-	}
-	if err := ch.Qos(100, 0, false); err != nil {
-		return err
-	}
-	deliveries, err := ch.Consume(queue, "", false, false, false, false, nil)
-	if err != nil {
-		return err
-	}
 	held := store{}
-	for d := range deliveries {
-		r, err := envelope.FromDelivery(&d)
-		if err != nil {
-			return err
+	// A message that cannot be read ends this program, and stays in the queue. Set Unreadable to keep it and go on.
+	c := consumer.Consumer{Broker: os.Getenv("AMQP_URL"), Queue: os.Args[1]}
+	err := c.Run(context.Background(), func(_ context.Context, reports []*envelope.Report) error {
+		for _, r := range reports {
+			fmt.Println(held.take(r), r.FileName, len(r.Body))
 		}
-		fmt.Println(held.take(r), r.FileName, len(r.Body))
-		if err := d.Ack(false); err != nil { // Only once it is stored.
-			return err
-		}
+		return nil // Only once they are stored, since this acknowledges them.
+	})
+	if err != nil {
+		log.Fatal(err)
 	}
-	return errors.New("the connection was lost")
 }
 
 // A store knows what is held of each observation. In a real consumer, these are columns beside the data.

@@ -5,8 +5,12 @@
 import com.rabbitmq.client.Channel;
 import com.rabbitmq.client.ConnectionFactory;
 import com.rabbitmq.client.LongString;
+import java.net.URLDecoder;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.security.MessageDigest;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.HexFormat;
@@ -21,6 +25,10 @@ public class Consumer {
     static final Pattern STANDARD_NAME = Pattern.compile("(?id)^(Z|WIGOS)_.+_\\d{8}");
     static final Pattern NAME_CORRECTION = Pattern.compile("(?i)-CC([A-X])(\\.|\\z)");
     static final Pattern MARK_CORRECTION = Pattern.compile("^CC([A-X])\\z");
+    static final Pattern JSON_TOKEN = Pattern.compile("(?s)\"(?:[^\"\\\\]++|\\\\.)*+\"|[\\[\\]{}]|[\\w.+-]+");
+    static final Pattern JSON_ESCAPE = Pattern.compile("\\\\(?:u(\\p{XDigit}{4})|(.))");
+
+    record Report(Map<String, Object> headers, byte[] body) {}
 
     // What is held of one observation. In a real consumer, these are columns beside the data.
     record Held(String version, Set<String> digests) {}
@@ -33,11 +41,76 @@ public class Consumer {
         MessageDigest sha256 = MessageDigest.getInstance("SHA-256");
         Map<List<String>, Held> held = new HashMap<>();
         channel.basicConsume(args[0], false, (tag, delivery) -> {
-            Map<String, Object> h = delivery.getProperties().getHeaders();
-            String digest = HexFormat.of().formatHex(sha256.digest(delivery.getBody()));
-            System.out.println(take(held, h, digest) + " " + h.get("FileName") + " " + delivery.getBody().length);
-            channel.basicAck(delivery.getEnvelope().getDeliveryTag(), false); // Only once it is stored.
+            try {
+                for (Report r : unpack(delivery.getProperties().getHeaders(), delivery.getBody())) {
+                    String action = take(held, r.headers(), HexFormat.of().formatHex(sha256.digest(r.body())));
+                    byte[] name = text(r.headers(), "FileName").getBytes(StandardCharsets.ISO_8859_1);
+                    System.out.println(action + " " + new String(name, StandardCharsets.UTF_8) + " " + r.body().length);
+                }
+            } catch (RuntimeException e) {
+                e.printStackTrace();
+                System.exit(1); // The message stays in the queue.
+            }
+            channel.basicAck(delivery.getEnvelope().getDeliveryTag(), false); // Only once all its reports are stored.
         }, tag -> System.exit(1));
+    }
+
+    // Returns the reports in a message of any form.
+    static List<Report> unpack(Map<String, Object> headers, byte[] body) {
+        String form = text(headers, "Form");
+        String chars = new String(body, StandardCharsets.ISO_8859_1);
+        if (!form.equals("batch")) {
+            int start = form.equals("cts2") ? chars.indexOf(';') + 1 : 0;
+            return List.of(new Report(headers, Arrays.copyOfRange(body, start, body.length)));
+        }
+        List<Report> reports = new ArrayList<>();
+        for (ByteBuffer rest = ByteBuffer.wrap(body); rest.hasRemaining(); ) {
+            int end = chars.indexOf('\n', rest.position());
+            Map<String, Object> h = readLine(chars.substring(rest.position(), end));
+            byte[] data = new byte[Integer.parseInt(text(h, "size"))];
+            rest.position(end + 1).get(data);
+            reports.add(new Report(h, data));
+        }
+        return reports;
+    }
+
+    // Reads a batch's line, less its "extra". The JDK has no JSON parser; a real consumer uses a library.
+    static Map<String, Object> readLine(String line) {
+        Map<String, Object> h = new HashMap<>();
+        List<String> escaped = new ArrayList<>();
+        String name = null;
+        int depth = 0;
+        for (Matcher tokens = JSON_TOKEN.matcher(line); tokens.find(); ) {
+            String token = tokens.group();
+            if (token.equals("{") || token.equals("[")) {
+                depth++;
+            } else if (token.equals("}") || token.equals("]")) {
+                depth--;
+                name = depth == 1 ? null : name;
+            } else if (name == null) {
+                name = unquote(token);
+            } else if (depth == 1) {
+                h.put(name, unquote(token));
+                name = null;
+            } else if (name.equals("escaped")) {
+                escaped.add(unquote(token));
+            }
+        }
+        for (String header : escaped) { // URLDecoder would read "+" as a space.
+            h.put(header, URLDecoder.decode(text(h, header).replace("+", "%2B"), StandardCharsets.ISO_8859_1));
+        }
+        return h;
+    }
+
+    // Gives a JSON value as text() does, with one character for each byte.
+    static String unquote(String token) {
+        String inner = token.startsWith("\"") ? token.substring(1, token.length() - 1) : token;
+        return JSON_ESCAPE.matcher(inner).replaceAll(found -> {
+            int code = found.group(1) != null ? Integer.parseInt(found.group(1), 16)
+                : "\"\\/\b\f\n\r\t".charAt("\"\\/bfnrt".indexOf(found.group(2)));
+            byte[] bytes = Character.toString(code).getBytes(StandardCharsets.UTF_8);
+            return Matcher.quoteReplacement(new String(bytes, StandardCharsets.ISO_8859_1));
+        });
     }
 
     // Says what to do: store a new observation, replace all that is held of it, add to that, or skip.

@@ -3,15 +3,35 @@
     AMQP_URL=amqp://user:password@host:5672/%2F python3 consumer.py Q.OBS.TO.NAME
 """
 import hashlib
+import io
+import json
 import os
 import re
 import sys
+from urllib.parse import unquote
 
 import pika
 
 STANDARD_NAME = re.compile(r"(Z|WIGOS)_.+_\d{8}", re.I | re.A)
 NAME_CORRECTION = re.compile(r"-CC([A-X])(\.|\Z)", re.I | re.A)
 MARK_CORRECTION = re.compile(r"\ACC([A-X])\Z")
+
+
+def unpack(headers, body):
+    """Yields the headers and the bytes of each report in a message of any form."""
+    form = headers.get("Form")
+    if form != "batch":
+        yield headers, body[body.index(b";") + 1:] if form == "cts2" else body
+        return
+    batch = io.BytesIO(body)
+    while line := batch.readline():
+        h = json.loads(line)
+        for name in h.get("escaped", []):
+            h[name] = unquote(h[name], errors="surrogateescape")
+        data = batch.read(h["size"])
+        if len(data) != h["size"]:
+            raise ValueError("the batch is cut short")
+        yield h, data
 
 
 def text(h, name):
@@ -57,5 +77,6 @@ channel = pika.BlockingConnection(pika.URLParameters(os.environ["AMQP_URL"])).ch
 channel.basic_qos(prefetch_count=100)
 held = {}  # In a real consumer, columns beside the data.
 for method, properties, body in channel.consume(sys.argv[1]):
-    print(take(held, properties.headers, body), repr(properties.headers["FileName"]), len(body), flush=True)
-    channel.basic_ack(method.delivery_tag)  # Only once it is stored.
+    for h, data in unpack(properties.headers, body):
+        print(take(held, h, data), repr(text(h, "FileName")), len(data), flush=True)
+    channel.basic_ack(method.delivery_tag)  # Only once all its reports are stored.
