@@ -4,19 +4,38 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
 )
 
-func fanout(ctx context.Context, b *Bench) error {
+const subscriberPrefix = "Q.OBS.TO."
+
+// subscriberQueues names the queues of so many subscribers. The first two are in every national topology.
+func subscriberQueues(count int) []string {
 	queues := []string{lab.CIMISSQueue, lab.MICAPSQueue}
-	var added []string
-	for len(queues) < 20 {
-		added = append(added, fmt.Sprint("S", len(queues)+1))
-		queues = append(queues, "Q.OBS.TO."+added[len(added)-1])
+	for len(queues) < count {
+		queues = append(queues, fmt.Sprint(subscriberPrefix, "S", len(queues)+1))
 	}
+	return queues
+}
+
+// subscribe makes or changes the national subscription of each queue.
+func (r *Rig) subscribe(queues []string, flags ...string) error {
+	for _, queue := range queues {
+		name := strings.TrimPrefix(queue, subscriberPrefix)
+		args := slices.Concat([]string{"subscribe"}, flags, r.National.Flags(), []string{name})
+		if err := r.Programs.Run("metctl", args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func fanout(ctx context.Context, b *Bench) error {
+	queues := subscriberQueues(20)
 	b.Note("a report has arrived when all 20 have it, and a run that loses one fails")
 	for _, c := range []struct {
 		name        string
@@ -30,11 +49,8 @@ func fanout(ctx context.Context, b *Bench) error {
 		{"30 KB as fast as they pass", 30e3, b.Size(1000), 0, nil, []Target{{Figure: rateFigure, AtLeast: 200}}},
 	} {
 		work := func(ctx context.Context, r *Rig, seed uint64) ([]Figure, error) {
-			for _, name := range added {
-				err := b.Programs.Run("metctl", append([]string{"subscribe", name}, r.National.Flags()...)...)
-				if err != nil {
-					return nil, err
-				}
+			if err := r.subscribe(queues[2:]); err != nil {
+				return nil, err
 			}
 			if err := r.StartAll(ctx); err != nil {
 				return nil, err

@@ -42,13 +42,15 @@ func steady(ctx context.Context, b *Bench) error {
 			return append(Percentiles("live", r.Checker.Latencies("live")), meter.Shares(r.Processes())...), nil
 		}
 	}
+	p50 := Target{Figure: "live p50 ms", Ratio: true, AtMost: 1.25}
+	p99 := Target{Figure: "live p99 ms", Ratio: true, AtMost: 1.25}
 	err := b.Measure(b.Against(ctx, "1,200 a second over 40 ms", far(), at(nationalRate),
-		Target{Figure: "live p99 ms", AtMost: 100}))
+		p50, p99, Target{Figure: "live p99 ms", AtMost: 100}))
 	if err != nil {
 		return err
 	}
 	b.Note("a third of the load shows what is left of the latency on a machine that is not full")
-	return b.Measure(b.Against(ctx, "400 a second over 40 ms", far(), at(nationalRate/3)))
+	return b.Measure(b.Against(ctx, "400 a second over 40 ms", far(), at(nationalRate/3), p50, p99))
 }
 
 // alongside is a trickle of reports that lasts until so many of the group "backlog" have arrived.

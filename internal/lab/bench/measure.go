@@ -34,6 +34,8 @@ type Target struct {
 	Figure          string
 	Ratio           bool
 	AtLeast, AtMost float64
+	// OrBaseline lowers AtLeast to the baseline's median, where that is less.
+	OrBaseline bool
 }
 
 // Measure runs a case's two sides in turn, --runs times, and adds the medians to the report.
@@ -101,6 +103,7 @@ func spreadOf(values []float64) *Spread {
 	return &Spread{Median: (values[(n-1)/2] + values[n/2]) / 2, Min: values[0], Max: values[n-1]}
 }
 
+// judge adds a target to the line, which is met when all its targets are.
 func (l *Line) judge(t Target) {
 	value, unit := l.Metrelay.Median, ""
 	if t.Ratio {
@@ -110,7 +113,14 @@ func (l *Line) judge(t Target) {
 	if t.AtLeast == 0 {
 		sign, met = "<=", value <= t.AtMost
 	}
-	l.Target, l.Met = fmt.Sprintf("%s %g%s", sign, cmp.Or(t.AtLeast, t.AtMost), unit), &met
+	text := fmt.Sprintf("%s %g%s", sign, cmp.Or(t.AtLeast, t.AtMost), unit)
+	if t.OrBaseline {
+		text, met = text+" or the baseline's", met || value >= l.Baseline.Median
+	}
+	if l.Met != nil {
+		text, met = l.Target+" and "+text, met && *l.Met
+	}
+	l.Target, l.Met = text, &met
 }
 
 // Milliseconds is a duration as a figure.

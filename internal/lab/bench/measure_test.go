@@ -33,3 +33,28 @@ func TestMediansRatiosAndVerdicts(t *testing.T) {
 		t.Errorf("a failed trial gave %v and %d results", err, len(b.report.Results))
 	}
 }
+
+func TestALineMeetsAllItsTargetsOrNone(t *testing.T) {
+	share := Target{AtLeast: 99, OrBaseline: true}
+	bound, ratio := Target{AtMost: 100}, Target{Ratio: true, AtMost: 1.25}
+	for _, c := range []struct {
+		ours, baseline float64
+		targets        []Target
+		met            bool
+	}{
+		{99, 100, []Target{share}, true},
+		{80, 80, []Target{share}, true},
+		{79, 80, []Target{share}, false},
+		{50, 40, []Target{bound, ratio}, true},
+		{51, 40, []Target{bound, ratio}, false},
+		{101, 100, []Target{bound, ratio}, false},
+	} {
+		line := newLine("figure", []float64{c.ours}, []float64{c.baseline})
+		for _, target := range c.targets {
+			line.judge(target)
+		}
+		if *line.Met != c.met {
+			t.Errorf("%g beside %g, for %s: met is %t", c.ours, c.baseline, line.Target, *line.Met)
+		}
+	}
+}

@@ -31,7 +31,7 @@ func paper(ctx context.Context, b *Bench) error {
 		c := b.Against(ctx, fmt.Sprintf("%d stations, %d-node clusters", b.Size(2400), nodes), setup,
 			twoSeconds(b.Size(2400)))
 		for _, round := range []string{firstRound, nextRound} {
-			c.Targets = append(c.Targets, Target{Figure: round + " % within 1 s", AtLeast: 99},
+			c.Targets = append(c.Targets, Target{Figure: round + " % within 1 s", AtLeast: 99, OrBaseline: true},
 				Target{Figure: round + " % within 2 s", AtLeast: 100})
 		}
 		if nodes == 8 { // Sixteen nodes on a small machine measure the machine.

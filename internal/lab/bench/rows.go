@@ -5,9 +5,11 @@ func Rows() []Row {
 	return []Row{
 		{"uplink", "a backlog over 2 Mbit/s and 40 ms, with each kind of report", uplink},
 		{"recovery", "live reports while the backlog of an outage drains over that link", recovery},
+		{"reconnect", "the first report after that link returns", reconnect},
 		{"mixed", "live and urgent reports among radar files on that link", mixed},
 		{"steady", "1,200 reports a second over 40 ms", steady},
 		{"lan", "a backlog with no link limit, on one node and on three", lan},
+		{"batches", "that backlog to 2 and to 20 subscribers that take batches", batches},
 		{"paper", "2,400 stations on their own connections report in one second, to 1, 2 and 8 nodes", paper},
 		{"fanout", "20 subscribers that each get every report", fanout},
 		{"memory", "the servers' memory with a backlog of 1,000,000", memory},

@@ -37,7 +37,7 @@ func uplink(ctx context.Context, b *Bench) error {
 	}
 	noise := func(seed uint64) (sim.Source, int) { return past(seed, b.Size(30)).Noise(30 << 10), b.Size(30) }
 	inputs := []input{
-		{"simulated surface reports", surface(b.Size(2400)), 7},
+		{"simulated surface reports", surface(b.Size(2400)), 10},
 		{"30 KiB bodies that do not compress", noise, 0.95},
 	}
 	if b.Corpus == "" {
@@ -47,7 +47,7 @@ func uplink(ctx context.Context, b *Bench) error {
 		if err != nil {
 			return err
 		}
-		inputs = append(inputs, input{"the corpus's surface reports", carrying(stations), 7},
+		inputs = append(inputs, input{"the corpus's surface reports", carrying(stations), 10},
 			input{"the corpus's real mix", carrying(mix), 2})
 	}
 	b.Note("the clock runs from the link's first 4 KiB until both national consumers have the last report")

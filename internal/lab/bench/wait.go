@@ -41,3 +41,15 @@ func emptied(ctx context.Context, vhost lab.Access, queues ...string) error {
 	}
 	return nil
 }
+
+// awaitArrivals returns the moment when so many of a group's reports have arrived. It gives up when none has for too
+// long, and leaves the verdict to Await.
+func (r *Rig) awaitArrivals(ctx context.Context, group string, count int) time.Time {
+	for last, moved := 0, time.Now(); last < count && time.Since(moved) < patience && ctx.Err() == nil; {
+		time.Sleep(time.Millisecond)
+		if arrived := r.Checker.Arrived(group); arrived != last {
+			last, moved = arrived, time.Now()
+		}
+	}
+	return time.Now()
+}

@@ -3,6 +3,8 @@ package sim
 import (
 	"testing"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 )
 
 func TestCheckerFindsEachWayToGoWrong(t *testing.T) {
@@ -32,6 +34,32 @@ func TestCheckerFindsEachWayToGoWrong(t *testing.T) {
 		}
 		if err := checker.Await(t.Context(), 0); checker.Tally() != c.want || (err != nil) != c.fails {
 			t.Errorf("%s: %+v, %v", name, checker.Tally(), err)
+		}
+	}
+}
+
+func TestCheckerReadsBatches(t *testing.T) {
+	t.Parallel()
+	const (
+		first  = `{"FileName":"f","UUID":"u","size":4}` + "\none\n"
+		second = `{"FileName":"g","UUID":"v","size":3}` + "\ntwo"
+	)
+	for name, c := range map[string]struct {
+		batch string
+		want  Tally
+	}{
+		"whole":       {first + second, Tally{Sent: 2, Arrived: 2}},
+		"cut short":   {first + second[:len(second)-1], Tally{Sent: 2, Arrived: 1, Changed: 1}},
+		"a byte more": {first + second + "\n", Tally{Sent: 2, Arrived: 2, Changed: 1}},
+		"empty":       {"", Tally{Sent: 2, Changed: 1}},
+		"no UUID":     {first + `{"FileName":"g","size":3}` + "\ntwo", Tally{Sent: 2, Arrived: 2, Disguised: 1}},
+	} {
+		checker := NewChecker("A")
+		checker.Expect("f", []byte("one\n"), "", time.Now())
+		checker.Expect("g", []byte("two"), "", time.Now())
+		checker.TickDelivery("A", &amqp.Delivery{Headers: amqp.Table{"Form": "batch"}, Body: []byte(c.batch)})
+		if got := checker.Tally(); got != c.want {
+			t.Errorf("%s: %+v", name, got)
 		}
 	}
 }

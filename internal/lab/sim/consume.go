@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -22,12 +23,37 @@ func (c *Checker) Consume(ctx context.Context, url, queue string) {
 
 // TickDelivery reads a message as a consumer written without metrelay's code would.
 func (c *Checker) TickDelivery(queue string, d *amqp.Delivery) {
+	if d.Headers["Form"] == "batch" {
+		c.tickBatch(queue, d.Body)
+		return
+	}
 	body := d.Body
 	if d.Headers["Form"] == "cts2" {
 		_, body, _ = bytes.Cut(body, []byte(";"))
 	}
 	name, _ := d.Headers["FileName"].(string)
 	c.Tick(queue, name, d.MessageId, body)
+}
+
+// tickBatch reads, for each report, a line of JSON and then its bytes. What it cannot read counts as changed.
+func (c *Checker) tickBatch(queue string, batch []byte) {
+	for {
+		head, rest, _ := bytes.Cut(batch, []byte("\n"))
+		var line struct {
+			FileName, UUID string
+			Size           *uint `json:"size"`
+		}
+		if json.Unmarshal(head, &line) != nil || line.Size == nil || *line.Size > uint(len(rest)) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.tally.Changed++
+			return
+		}
+		c.Tick(queue, line.FileName, line.UUID, rest[:*line.Size])
+		if batch = rest[*line.Size:]; len(batch) == 0 {
+			return
+		}
+	}
 }
 
 // ConsumerPrefetch is how many deliveries a consumer holds, and so how many it may see again after a failure.
