@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 	"os"
@@ -39,6 +40,8 @@ func (p Programs) Run(name string, args ...string) error {
 type Options struct {
 	Link   *Shape // nil joins the tiers directly
 	Shovel bool   // a stock Shovel is the uplink, and the relay only dispatches
+	// UplinkTo, if set in place of Link, is the URL by which the province reaches the national broker.
+	UplinkTo string
 	// Settings and Topic are more lines for both servers' settings: at the top, and in the table of the topic OBS.
 	Settings, Topic string
 }
@@ -71,7 +74,7 @@ func New(dir string, programs Programs, province, national Access, o Options) (*
 	l := &Lab{
 		Province: &Tier{Access: province, program: "provincial-relay", intake: MonitorQueue},
 		National: &Tier{Access: national, program: "national-ingest", intake: IngestQueue},
-		Programs: programs, Dir: dir, options: o, uplinkTo: national.AMQP,
+		Programs: programs, Dir: dir, options: o, uplinkTo: cmp.Or(o.UplinkTo, national.AMQP),
 	}
 	for name, t := range map[string]*Tier{"province": l.Province, "national": l.National} {
 		topic := o.Settings + "\n[[topic]]\nname = \"OBS\"\n" + o.Topic + "\n"

@@ -10,7 +10,7 @@ import (
 
 // Shape is what a link is like, in each direction. The zero value has no limit and no delay.
 type Shape struct {
-	Rate int           // bits a second, of TCP payload; 0 is no limit
+	Rate int           // bits a second, of TCP payload on a Link; 0 is no limit
 	RTT  time.Duration // there and back, when idle
 }
 

@@ -27,6 +27,7 @@ type Options struct {
 	Plots    string        // a folder for plots, or ""
 	Soak     time.Duration // how long the soak lasts
 	Prefetch int           // the Shovel's
+	TCP      string        // the congestion control over a packet link; "" is the machine's
 }
 
 // Bench is what a row works with.

@@ -19,6 +19,8 @@ const patience = 90 * time.Second
 type Setup struct {
 	lab.Options
 	Nodes int
+	// Packets, if set in place of Link, puts the uplink on a packet link, with the trial's seed.
+	Packets *lab.PacketShape
 	// Queues are those whose consumers the Checker waits for; CIMISS's and MICAPS's unless set.
 	Queues []string
 	// ConsumerLine, if set, is a link of its own for each of them.
@@ -34,6 +36,7 @@ type Rig struct {
 
 	setup   Setup
 	brokers *lab.Brokers
+	packets *lab.PacketLink
 }
 
 // StartNational readies the far end, and starts the checker's consumers.

@@ -22,5 +22,6 @@ func Rows() []Row {
 		{"commands", "the commands and endpoints, at their usual size and at ten times that", commands},
 		{"split", "two ingests that share the load by topic, beside one", splitRow},
 		{"database", "rows of a PostgreSQL outbox", database},
+		{"satellite", "2 Mbit/s with 1% loss under the kernel's TCP, at 600 ms and at 40 ms", inNamespace(satellite)},
 	}
 }

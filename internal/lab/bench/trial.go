@@ -40,7 +40,17 @@ func (b *Bench) Trial(ctx context.Context, s Setup, work Work) Trial {
 		if err != nil {
 			return nil, err
 		}
-		if r.Lab, err = lab.New(dir, b.Programs, province, national, s.Options); err != nil {
+		options := s.Options
+		if s.Packets != nil {
+			shape := *s.Packets
+			shape.Seed = seed
+			if r.packets, err = lab.NewPacketLink(national.AMQP, shape); err != nil {
+				return nil, err
+			}
+			defer r.packets.Close() // It outlasts the virtual hosts, so that their connections can close.
+			options.UplinkTo = r.packets.URL
+		}
+		if r.Lab, err = lab.New(dir, b.Programs, province, national, options); err != nil {
 			return nil, err
 		}
 		ctx, cancel := context.WithCancel(ctx)

@@ -75,11 +75,25 @@ func drain(reports backlog) Work {
 			return nil, err
 		}
 		figures := []Figure{{rateFigure, float64(count) / time.Since(<-began).Seconds()}}
-		if r.Link != nil {
-			figures = append(figures, Figure{"bytes a report on the link", float64(r.Link.Sent()) / float64(count)})
+		if r.hasLink() {
+			figures = append(figures, r.bytesOnLink(count))
 		}
 		return append(figures, meter.Shares(r.Processes())...), nil
 	}
+}
+
+func (r *Rig) hasLink() bool { return r.Link != nil || r.packets != nil }
+
+// sent is the bytes that have crossed the rig's link, of either kind.
+func (r *Rig) sent() int64 {
+	if r.packets != nil {
+		return r.packets.Sent()
+	}
+	return r.Link.Sent()
+}
+
+func (r *Rig) bytesOnLink(reports int) Figure {
+	return Figure{"bytes a report on the link", float64(r.sent()) / float64(reports)}
 }
 
 // fillUplink puts reports in the uplink's queue alone, as the province's other queues are read during an outage.
@@ -92,7 +106,7 @@ func (r *Rig) fillUplink(ctx context.Context, source sim.Source, count int) erro
 	if err != nil {
 		return err
 	}
-	return r.Send(ctx, sim.Load{Source: source, Count: count, Exchange: exchange})
+	return r.Send(ctx, sim.Load{Source: source, Count: count, Exchange: exchange, Group: "backlog"})
 }
 
 // firstBytes gives the moment when reports begin to cross the link. With no link, that is now.
@@ -100,7 +114,7 @@ func (r *Rig) firstBytes(ctx context.Context) <-chan time.Time {
 	began := make(chan time.Time, 1)
 	go func() {
 		asked := time.Now()
-		for r.Link != nil && r.Link.Sent() < handshakes && ctx.Err() == nil {
+		for r.hasLink() && r.sent() < handshakes && ctx.Err() == nil {
 			if tally := r.Checker.Tally(); tally.Arrived == tally.Sent {
 				began <- asked // So small a backlog counts its handshakes too.
 				return

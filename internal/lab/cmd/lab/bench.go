@@ -53,6 +53,12 @@ func benchCommand() *cli.Command {
 				Destination: &o.Prefetch,
 				Usage:       "the Shovel's src-prefetch-count",
 			},
+			&cli.StringFlag{
+				Name:        "tcp",
+				DefaultText: "the machine's",
+				Destination: &o.TCP,
+				Usage:       "the `NAME` of TCP's congestion control for satellite, such as reno",
+			},
 			&cli.DurationFlag{
 				Name:        "soak",
 				Value:       30 * time.Minute,
@@ -74,6 +80,17 @@ func benchCommand() *cli.Command {
 				return cmp.Or(err, fmt.Errorf("no case has %q in its name", o.Case))
 			}
 			return errors.Join(err, show(c, report))
+		},
+	}
+}
+
+func benchInNamespaceCommand() *cli.Command {
+	return &cli.Command{
+		Name:   bench.NamespaceCommand,
+		Hidden: true,
+		Action: func(c *cli.Context) error {
+			report, err := bench.RunInside(c.Context, c.Args().First(), c.App.ErrWriter)
+			return errors.Join(err, command.PrintJSON(c, report))
 		},
 	}
 }

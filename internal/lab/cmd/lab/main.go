@@ -22,6 +22,7 @@ func main() {
 			stationsCommand(),
 			demoCommand(),
 			benchCommand(),
+			benchInNamespaceCommand(),
 			chaosCommand(),
 		},
 	})
