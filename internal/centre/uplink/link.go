@@ -75,7 +75,7 @@ func (p *province) runLink(link *broker.Session) error {
 		}
 	}
 	if err != nil {
-		return err
+		return broker.Soon(err)
 	}
 	near, err := link.Connect(u.Local, 1) // It publishes nothing, so an alarm does not stop it.
 	if err != nil {

@@ -57,8 +57,9 @@ func (c *Confirm) resolve(err error) {
 }
 
 func (p *channel) settle() {
+	timer := time.NewTimer(confirmWait)
 	for c := range p.pending {
-		p.await(c)
+		p.await(c, timer)
 		returned := p.wasReturned(&c.msg)
 		switch {
 		case c.deferred.Acked() && !returned:
@@ -83,16 +84,17 @@ func (m *Message) describe() string {
 
 // await ends the connection if the oldest message makes no progress. An alarm
 // is no stall: the broker will read on, and a new connection would only send repeats.
-func (p *channel) await(c *Confirm) {
+func (p *channel) await(c *Confirm, timer *time.Timer) {
 	patience := confirmWait + time.Duration(len(c.msg.Body)/slowestLink)*time.Second
 	for !c.deferred.Acked() {
 		slowed, blocked := p.conn.sock.slowed.Load(), p.conn.Blocked()
+		timer.Reset(patience)
 		select {
 		case <-c.deferred.Done():
 			return
 		case <-p.life.Done():
 			return
-		case <-time.After(patience):
+		case <-timer.C:
 			if !blocked && !p.conn.Blocked() && slowed == p.conn.sock.slowed.Load() {
 				p.conn.end(fmt.Errorf("the broker at %s %w for %s", p.conn.Address, ErrUnconfirmed, patience))
 			}

@@ -30,8 +30,8 @@ type Subscription struct {
 	Fixed bool
 	// MaxBytes limits their bytes, give or take one, but two may always be held; the default is 16 MiB.
 	MaxBytes int
-	// Gather is the least time from one small batch to the next. A steady trickle then costs each later step
-	// one turn for many messages, while a message that comes alone, and a backlog, are not delayed.
+	// Gather is the least time from one small batch to the next, while an earlier one is unacknowledged. A steady
+	// trickle then costs each later step one turn for many messages; a lone message and a backlog are not delayed.
 	Gather time.Duration
 	// Tag starts the consumer tag; the default is TagPrefix.
 	Tag  string
@@ -51,6 +51,7 @@ type Consumer struct {
 	// room is how many more deliveries Next may give out. After a change of prefetch, more may have arrived.
 	room      atomic.Int64
 	roomFreed chan struct{}
+	prefetch  int64
 
 	mu    sync.Mutex
 	acked uint64          // every tag up to this one is acknowledged
@@ -79,8 +80,9 @@ func (c *Conn) Consume(s Subscription) (*Consumer, error) {
 	consumer := &Consumer{
 		Conn: c, ch: ch, arrived: make(chan *amqp.Delivery, 2*s.Prefetch), ahead: map[uint64]bool{},
 		budget: newBudget(cmp.Or(s.MaxBytes, 16<<20)), gather: s.Gather, roomFreed: make(chan struct{}, 1),
+		prefetch: int64(s.Prefetch),
 	}
-	consumer.room.Store(int64(s.Prefetch))
+	consumer.room.Store(consumer.prefetch)
 	prefetcher := newPrefetcher(consumer, s)
 	if err := prefetcher.start(); err != nil {
 		return nil, err
@@ -116,6 +118,16 @@ func (c *Consumer) holdAcks() (resume func()) {
 // was replaced to change the prefetch lasts until its deliveries are acknowledged.
 func (c *Consumer) Subscriptions() int { return c.budget.subscriptions() }
 
+func (c *Consumer) awaitGathering(ctx context.Context) {
+	for c.room.Load() < c.prefetch && time.Now().Before(c.nextBatch) && ctx.Err() == nil {
+		select {
+		case <-c.roomFreed:
+		case <-time.After(time.Until(c.nextBatch)):
+		case <-ctx.Done():
+		}
+	}
+}
+
 func (c *Consumer) awaitRoom(ctx context.Context) error {
 	for c.room.Load() <= 0 {
 		select {
@@ -135,10 +147,8 @@ func (c *Consumer) Next(ctx context.Context, limit int) ([]*amqp.Delivery, error
 	if err := cmp.Or(ctx.Err(), c.Err()); err != nil {
 		return nil, err
 	}
-	if wait := time.Until(c.nextBatch); wait > 0 {
-		Sleep(ctx, wait)
-	}
-	if err := c.awaitRoom(ctx); err != nil {
+	c.awaitGathering(ctx)
+	if err := cmp.Or(ctx.Err(), c.awaitRoom(ctx)); err != nil {
 		return nil, err
 	}
 	select {

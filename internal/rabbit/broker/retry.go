@@ -6,13 +6,17 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/rs/zerolog"
 
 	"github.com/metrelay/metrelay/internal/program/alarm"
 )
 
-// settled is how long a session must last for its failure to count as a new one.
-const settled = 5 * time.Second
+const (
+	// settled is how long a session must last for its failure to count as a new one.
+	settled  = 5 * time.Second
+	soonWait = 250 * time.Millisecond
+)
 
 type stopError struct{ error }
 
@@ -20,6 +24,20 @@ func (e stopError) Unwrap() error { return e.error }
 
 // Stop marks an error that no retry can mend. It ends every [Retry] that it passes through.
 func Stop(err error) error { return stopError{err} }
+
+type soonError struct{ error }
+
+func (e soonError) Unwrap() error { return e.error }
+
+// Soon has [Retry] try again within a moment, however long the outage has lasted, unless the broker itself refused.
+// It suits one program's link; thousands of agents would flood a broker that has just come back.
+func Soon(err error) error {
+	refusal, answered := errors.AsType[*amqp.Error](err)
+	if err == nil || answered && (refusal.Server || refusal.Code == amqp.AccessRefused) {
+		return err
+	}
+	return soonError{err}
+}
 
 // Retry runs session again after each failure, for ever. It returns nil when
 // session does or ctx ends, and the error if [Stop] marked it. A failure is
@@ -48,7 +66,11 @@ func Retry(ctx context.Context, log zerolog.Logger, session func(context.Context
 		if news.Is(err.Error()) {
 			log.Warn().Msgf("%v; trying again", err)
 		}
-		if !Sleep(ctx, waits.NextBackOff()) {
+		wait := waits.NextBackOff()
+		if _, soon := errors.AsType[soonError](err); soon {
+			wait = min(wait, soonWait)
+		}
+		if !Sleep(ctx, wait) {
 			return nil
 		}
 	}
