@@ -9,9 +9,11 @@ import (
 )
 
 const (
-	// inFlight is how many loads a lane leaves unconfirmed. An idle link takes each report
-	// at once; on a busy one reports gather meanwhile, which makes the bundles larger.
-	inFlight      = 8
+	// A lane leaves one load unconfirmed for each loadEvery of its round trip, within these bounds. An idle link takes
+	// each report at once; on a busy one reports gather meanwhile, which makes the bundles larger.
+	loadEvery     = 10 * time.Millisecond
+	leastInFlight = 8
+	mostInFlight  = 80
 	inFlightBytes = 8 << 20
 	// After a note of few reports, the next waits a moment to gather more. That delays only their acks.
 	fewNoted  = 100
@@ -30,6 +32,7 @@ type load struct {
 
 	msgs     []broker.Message
 	outcomes []broker.Outcome
+	sent     time.Time
 }
 
 // A lane is one connection to the national centre. Its three goroutines send, await the confirms, and ack.
@@ -40,11 +43,13 @@ type lane struct {
 	near, far broker.Client
 	connected atomic.Bool // far is set
 	refusing  atomic.Bool
+	// shortestTrip is the least time that a confirm has taken, or 0.
+	shortestTrip atomic.Int64
 }
 
 // run sends until the link stops, and then settles what is on the link.
 func (l *lane) run() error {
-	sent, confirmed, freed := make(chan *load, inFlight), make(chan *load, 4*inFlight), make(chan int, inFlight)
+	sent, confirmed, freed := make(chan *load, mostInFlight), make(chan *load, 32), make(chan int, mostInFlight)
 	defer close(sent)
 	l.link.Go(func() error { return l.awaitConfirms(sent, confirmed, freed) })
 	l.link.Go(func() error { return l.release(confirmed) })
@@ -54,7 +59,7 @@ func (l *lane) run() error {
 	look := time.NewTicker(lookEvery)
 	defer look.Stop()
 	for loads, bytes := 0, 0; ; {
-		for loads == inFlight || bytes >= inFlightBytes || len(freed) > 0 {
+		for loads >= l.inFlight() || bytes >= inFlightBytes || len(freed) > 0 {
 			loads, bytes = loads-1, bytes-<-freed
 		}
 		next, err := l.next(look.C)
@@ -67,8 +72,13 @@ func (l *lane) run() error {
 		loads, bytes = loads+1, bytes+next.bytes
 		next.msgs = l.province.uplink.messages(next.reports)
 		next.outcomes = l.far.Publish(next.msgs...)
+		next.sent = time.Now()
 		sent <- next
 	}
+}
+
+func (l *lane) inFlight() int {
+	return min(max(int(time.Duration(l.shortestTrip.Load())/loadEvery), leastInFlight), mostInFlight)
 }
 
 // next waits for a load, and returns nil once the link stops. Parked reports come first, which keeps the lane's order.
@@ -102,6 +112,9 @@ func (l *lane) awaitConfirms(sent <-chan *load, confirmed chan<- *load, freed ch
 	defer close(confirmed)
 	for next := range sent {
 		if err := l.await(next); err == nil {
+			if trip, least := int64(time.Since(next.sent)), l.shortestTrip.Load(); least == 0 || trip < least {
+				l.shortestTrip.Store(trip)
+			}
 			confirmed <- next
 		} else {
 			l.link.Fail(err)

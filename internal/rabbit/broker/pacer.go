@@ -10,10 +10,13 @@ import (
 )
 
 const (
-	probes     = 4
-	firstChunk = 1 << 10
-	minChunk   = 256
-	maxChunk   = 1 << 20
+	probes = 4
+	// firstChunk suits a round trip of up to shortTrip. A longer one starts at the same rate, so with larger chunks.
+	firstChunk   = 1 << 10
+	shortTrip    = 50 * time.Millisecond
+	longestStart = 16
+	minChunk     = 256
+	maxChunk     = 1 << 20
 	// An answer asks for at most growth times the window that it was sent with. While the link
 	// shows no queue, it asks for at least climb times the present one.
 	growth = 3
@@ -39,10 +42,11 @@ type pacer struct {
 	credit  int
 	written latest
 
-	mu        sync.Mutex
-	wanted    latest        // the chunk that each answer asks for; their greatest leaves out a busy machine's jitter
-	base      time.Duration // the round trip of an empty link
-	roomySeen time.Time     // when the window was last above its floor
+	mu            sync.Mutex
+	wanted        latest        // the chunk that each answer asks for; their greatest leaves out a busy machine's jitter
+	base          time.Duration // the round trip of an empty link
+	roomySeen     time.Time     // when the window was last above its floor
+	retransmitted int           // how many answers in a row were put down to a lost packet
 }
 
 // latest holds a size for each probe.
@@ -97,8 +101,18 @@ func (c *Conn) YieldTo(other *Conn, queueing time.Duration) error {
 			return err
 		}
 	}
+	p.start()
 	c.sock.pacer.Store(p)
 	return nil
+}
+
+// start sizes the window once the round trip is known.
+func (p *pacer) start() {
+	chunk := firstChunk * min(max(float64(p.base)/float64(shortTrip), 1), longestStart)
+	for range probes {
+		p.wanted.add(chunk)
+		p.written.add(chunk)
+	}
 }
 
 // admit waits until some of n bytes may be written, and says how many. Once
@@ -147,7 +161,11 @@ func (p *pacer) adjust(sent probe, trip time.Duration, now time.Time) {
 		p.base, p.roomySeen = trip, now
 	}
 	ratio := float64(p.base+p.queueing) / float64(max(trip, 1))
-	if ratio > 1 && !sent.limited {
+	// On a long link, a packet that is sent again delays every answer by more than the pacer's own queue would.
+	if p.retransmitted++; trip < 2*p.base || p.base < 2*p.queueing {
+		p.retransmitted = 0
+	}
+	if ratio > 1 && !sent.limited || 0 < p.retransmitted && p.retransmitted <= probes {
 		p.wanted.add(p.chunk())
 		return
 	}
