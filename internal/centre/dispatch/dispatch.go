@@ -33,7 +33,7 @@ const (
 	heldBytes = 2*envelope.MaxBody + 2<<20
 	// backlogPrefetch keeps few of the backlog's copies ahead of live ones in the subscribers' queues.
 	backlogPrefetch = 3
-	// A steady flow makes one batch, and one journal entry, in each of these periods. A province can
+	// While a batch is under way, the next gathers for so long at most. A province can
 	// afford the longer, as neither the uplink nor MDOS waits for its dispatch.
 	nationalGather   = 10 * time.Millisecond
 	provincialGather = 50 * time.Millisecond

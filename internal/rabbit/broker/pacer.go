@@ -15,12 +15,15 @@ const (
 	firstChunk   = 1 << 10
 	shortTrip    = 50 * time.Millisecond
 	longestStart = 16
-	minChunk     = 256
-	maxChunk     = 1 << 20
+	// A chunk's own passage counts as queueing, and the chunks must fill a round trip. So past longTrip, the queueing
+	// that is allowed grows with the round trip.
+	longTrip = 180 * time.Millisecond
+	minChunk = 256
+	maxChunk = 1 << 20
 	// An answer asks for at most growth times the window that it was sent with. While the link
-	// shows no queue, it asks for at least climb times the present one.
-	growth = 3
-	climb  = 1.4
+	// shows no queue, it asks for up to steepest more than the present one.
+	growth   = 3
+	steepest = 0.4
 	// rebaseAfter is how long the smallest window may stay too slow before the path counts as having become longer.
 	rebaseAfter = 30 * time.Second
 )
@@ -80,7 +83,7 @@ func newPacer(queueing time.Duration) *pacer {
 	return p
 }
 
-// YieldTo paces c so that it delays what other sends by about queueing at most,
+// YieldTo paces c so that it delays what other sends by about queueing at most, or more on a long link,
 // while it still fills the link. Both must lead to one broker. Of several
 // connections that yield to one, that with the smaller queueing gives way.
 func (c *Conn) YieldTo(other *Conn, queueing time.Duration) error {
@@ -108,6 +111,7 @@ func (c *Conn) YieldTo(other *Conn, queueing time.Duration) error {
 
 // start sizes the window once the round trip is known.
 func (p *pacer) start() {
+	p.queueing = time.Duration(float64(p.queueing) * max(float64(p.base)/float64(longTrip), 1))
 	chunk := firstChunk * min(max(float64(p.base)/float64(shortTrip), 1), longestStart)
 	for range probes {
 		p.wanted.add(chunk)
@@ -162,7 +166,7 @@ func (p *pacer) adjust(sent probe, trip time.Duration, now time.Time) {
 	}
 	ratio := float64(p.base+p.queueing) / float64(max(trip, 1))
 	// On a long link, a packet that is sent again delays every answer by more than the pacer's own queue would.
-	if p.retransmitted++; trip < 2*p.base || p.base < 2*p.queueing {
+	if p.retransmitted++; p.base < longTrip || trip < p.base*3/2+p.queueing {
 		p.retransmitted = 0
 	}
 	if ratio > 1 && !sent.limited || 0 < p.retransmitted && p.retransmitted <= probes {
@@ -171,7 +175,12 @@ func (p *pacer) adjust(sent probe, trip time.Duration, now time.Time) {
 	}
 	want := sent.chunk * min(ratio, growth)
 	if idle := trip-p.base < p.queueing/4; idle {
-		want = max(want, p.chunk()*climb, firstChunk)
+		want = max(want, p.chunk()*p.climb(), firstChunk)
 	}
 	p.wanted.add(min(max(want, minChunk), maxChunk))
+}
+
+// climb is the gentler, the longer the link: news of a queue takes a round trip, and the window grows meanwhile.
+func (p *pacer) climb() float64 {
+	return 1 + steepest*min(float64(longTrip)/float64(max(p.base, 1)), 1)
 }
