@@ -38,7 +38,7 @@ func subscribeCommand() *cli.Command {
 			&cli.StringFlag{Name: "exchange", Usage: "feed this `EXCHANGE`, which exists, under each report's own key"},
 			&cli.StringFlag{
 				Name:        "form",
-				Usage:       "the body's `FORM`: raw, cts2 for CIMISS consumers, or batch for many reports in a message",
+				Usage:       "the body's `FORM`: raw, cts2 for CIMISS consumers, or batch for many reports at once",
 				DefaultText: "raw",
 			},
 			&cli.StringFlag{

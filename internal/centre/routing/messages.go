@@ -45,7 +45,8 @@ func (w *Writer) Messages(to topology.Subscription, reports []*envelope.Report) 
 			m.add(part, bundle.Key(envelope.National), p)
 		}
 	case form == envelope.Batch && to.UrgentFirst:
-		w.addBatches(&m, slices.DeleteFunc(slices.Clone(reports), func(r *envelope.Report) bool { return !r.IsUrgent() }))
+		ordinary := func(r *envelope.Report) bool { return !r.IsUrgent() }
+		w.addBatches(&m, slices.DeleteFunc(slices.Clone(reports), ordinary))
 		w.addBatches(&m, slices.DeleteFunc(slices.Clone(reports), (*envelope.Report).IsUrgent))
 	case form == envelope.Batch:
 		w.addBatches(&m, reports)

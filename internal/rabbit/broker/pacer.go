@@ -46,7 +46,7 @@ type pacer struct {
 	written latest
 
 	mu            sync.Mutex
-	wanted        latest        // the chunk that each answer asks for; their greatest leaves out a busy machine's jitter
+	wanted        latest        // what each answer asks for; their greatest leaves out a busy machine's jitter
 	base          time.Duration // the round trip of an empty link
 	roomySeen     time.Time     // when the window was last above its floor
 	retransmitted int           // how many answers in a row were put down to a lost packet

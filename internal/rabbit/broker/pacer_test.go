@@ -52,7 +52,8 @@ func (l line) carry(t *testing.T, settling, end time.Duration) (share float64, l
 
 func TestPacerFillsALinkAndKeepsItsQueueShort(t *testing.T) {
 	for _, rate := range []int{32e3, 250e3, 12e6} {
-		share, longest := line{bytesPerSecond: rate, trip: 40 * time.Millisecond}.carry(t, 5*time.Second, 20*time.Second)
+		ground := line{bytesPerSecond: rate, trip: 40 * time.Millisecond}
+		share, longest := ground.carry(t, 5*time.Second, 20*time.Second)
 		if share < 0.98 || longest > testQueueing*3/2 {
 			t.Errorf("at %d bytes a second the link is %.0f%% full, and its queue up to %s long",
 				rate, 100*share, longest)
