@@ -2,7 +2,6 @@ package journal_test
 
 import (
 	"errors"
-	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -19,21 +18,12 @@ func TestAReaderTellsOfDroppedEntriesAndOfNoOtherJump(t *testing.T) {
 		if _, err := readBehindAWriter(t, newJournal(t, vhost, 1<<30)); err != nil {
 			t.Errorf("the long journal gave %v", err)
 		}
-		// A reader subscribes again to change its prefetch, and the broker fails it if retention deletes a segment
-		// at that moment. The loss must then show to one that resumes, and the gap is tried for again.
-		labtest.Eventually(t, "a reader to be told of a gap", func() bool {
-			j := newJournal(t, vhost, 300_000)
-			first, err := readBehindAWriter(t, j)
-			if err != nil && strings.Contains(err.Error(), "INTERNAL_ERROR") {
-				awaitGone(t, j, first)
-				return false
-			}
-			if !errors.As(err, new(journal.Gap)) {
-				t.Fatalf("the short journal gave %v", err)
-			}
-			awaitGone(t, j, first)
-			return true
-		})
+		j := newJournal(t, vhost, 300_000)
+		first, err := readBehindAWriter(t, j)
+		if !errors.As(err, new(journal.Gap)) {
+			t.Fatalf("the short journal gave %v", err)
+		}
+		awaitGone(t, j, first)
 	})
 }
 

@@ -17,6 +17,8 @@ const (
 	readAhead = 64
 	// answerWait bounds the wait for an entry that must exist.
 	answerWait = 10 * time.Second
+	// mostTries bounds the subscriptions that are made for one read.
+	mostTries = 10
 )
 
 var (
@@ -63,6 +65,8 @@ func AtTime(t time.Time) Start { return Start{t} }
 // A Reader reads entries in order, and takes none away.
 type Reader struct {
 	journal  Journal
+	from     Start
+	open     func(Start) (*broker.Consumer, error)
 	consumer *broker.Consumer
 	last     *Position
 	gaps     []Gap
@@ -74,16 +78,54 @@ func (j Journal) Read(ctx context.Context, from Start) (*Reader, error) {
 }
 
 func (j Journal) read(ctx context.Context, from Start, ahead int) (*Reader, error) {
-	consumer, err := j.Endpoint.Consume(ctx, broker.Subscription{
-		Queue: j.Stream, Prefetch: ahead, MaxBytes: 4 << 20, Args: amqp.Table{offsetArgument: from.argument},
-	})
-	return &Reader{journal: j, consumer: consumer}, err
+	r := &Reader{journal: j, from: from, open: func(at Start) (*broker.Consumer, error) {
+		return j.Endpoint.Consume(ctx, broker.Subscription{
+			Queue: j.Stream, Prefetch: ahead, MaxBytes: 4 << 20, Args: amqp.Table{offsetArgument: at.argument},
+		})
+	}}
+	return r, r.subscribe()
+}
+
+// isCrash reports whether the broker has failed a reader, as it does one that subscribes while retention deletes a
+// segment. A reader subscribes each time that it changes its prefetch.
+func isCrash(err error) bool {
+	failure, ok := errors.AsType[*amqp.Error](err)
+	return ok && failure.Code == amqp.InternalError
+}
+
+// subscribe goes on after the last entry that was read.
+func (r *Reader) subscribe() error {
+	if r.last != nil {
+		r.from = AtOffset(r.last.Offset + 1)
+	}
+	for tries := 1; ; tries++ {
+		consumer, err := r.open(r.from)
+		if err == nil {
+			r.consumer = consumer
+		}
+		if !isCrash(err) || tries == mostTries {
+			return err
+		}
+	}
+}
+
+func (r *Reader) take(ctx context.Context, limit int) ([]*amqp.Delivery, error) {
+	for tries := 1; ; tries++ {
+		deliveries, err := r.consumer.Next(ctx, limit)
+		placeKnown := r.last != nil || r.from != Now()
+		if !isCrash(err) || !placeKnown || tries == mostTries {
+			return deliveries, err
+		}
+		if err := r.subscribe(); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // Next waits for an entry, and returns it with those that are already there.
 // A stream has no end: [Journal.Mark] gives one to read up to. A slow reader may miss entries: see [Reader.GapBefore].
 func (r *Reader) Next(ctx context.Context) ([]*Entry, error) {
-	deliveries, err := r.consumer.Next(ctx, readAhead)
+	deliveries, err := r.take(ctx, readAhead)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +139,8 @@ func (r *Reader) Next(ctx context.Context) ([]*Entry, error) {
 			return nil, err
 		}
 	}
-	return entries, r.consumer.Ack(deliveries...) // For a stream an ack only asks for more.
+	_ = r.consumer.Ack(deliveries...) // For a stream an ack only asks for more. The next call meets a failure.
+	return entries, nil
 }
 
 // Close ends the reader.
@@ -111,7 +154,7 @@ func (j Journal) First(ctx context.Context, from Start) (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	deliveries, err := r.consumer.Next(ctx, 1)
+	deliveries, err := r.take(ctx, 1)
 	if err != nil {
 		return nil, fmt.Errorf("read the journal %s: %w", j.Stream, err)
 	}
