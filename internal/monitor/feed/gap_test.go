@@ -58,6 +58,10 @@ func TestAPausedStreamIsToldWhatItMissed(t *testing.T) {
 	for range 200 {
 		labtest.Must(t, publisher.Send(filler))
 	}
+	go func() { // The journal of a running server is never quiet for long.
+		for broker.Sleep(ctx, 200*time.Millisecond) && publisher.Send(filler) == nil {
+		}
+	}()
 
 	for lines := bufio.NewScanner(body); lines.Scan(); {
 		if strings.HasPrefix(lines.Text(), "data: the journal dropped") {
