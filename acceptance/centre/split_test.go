@@ -43,9 +43,13 @@ func TestASplitClusterKeepsOneActiveServer(t *testing.T) {
 	f.goesOn("after the split")
 	f.end()
 
-	// This reader stands for a server of an earlier release, whose lease does not expire.
-	_, err := labtest.Channel(t, cutOff.AMQP).Consume(lab.IngestQueue, "metrelay-old", false, false, false, false, nil)
-	labtest.Must(t, err)
+	// These readers stand for servers of an earlier release, whose lease does not expire. There are two, since the
+	// real server may stop at the sight of them.
+	for range 2 {
+		ch := labtest.Channel(t, cutOff.AMQP)
+		_, err := ch.Consume(lab.IngestQueue, "metrelay-old", false, false, false, false, nil)
+		labtest.Must(t, err)
+	}
 	fails(t, "two servers are active", ingest, "check", "--config", config)
 	for _, node := range []string{"node2", "node3"} {
 		if strings.Contains(cluster.HAProxy.Output(), "brokers/"+node+" is DOWN, reason: Layer7") {

@@ -88,6 +88,7 @@ func (e Endpoint) dial(ctx context.Context, u *url.URL) (*Conn, error) {
 	life, end := context.WithCancelCause(ctx)
 	sock := &socket{life: life, silence: 2*heartbeat + time.Second, limit: e.Limit}
 	abort := func() bool { return false }
+	var frames *screen
 	config := amqp.Config{
 		Heartbeat:  heartbeat,
 		Properties: amqp.Table{"product": "metrelay", "connection_name": cmp.Or(e.Name, "metrelay")},
@@ -99,12 +100,14 @@ func (e Endpoint) dial(ctx context.Context, u *url.URL) (*Conn, error) {
 			sock.Conn = tcp
 			abort = context.AfterFunc(life, func() { _ = tcp.Close() })
 			if u.Scheme == "amqp" {
-				return newScreen(sock), nil
+				frames = newScreen(sock)
+				return frames, nil
 			}
 			config := cmp.Or(e.TLS, &tls.Config{MinVersion: tls.VersionTLS12}).Clone()
 			config.ServerName = u.Hostname()
 			secure := tls.Client(sock, config)
-			return newScreen(secure), secure.Handshake()
+			frames = newScreen(secure)
+			return frames, secure.Handshake()
 		},
 	}
 	plain := *u // TLS is made above, since the screen must stand between it and the library.
@@ -112,6 +115,10 @@ func (e Endpoint) dial(ctx context.Context, u *url.URL) (*Conn, error) {
 		plain.Scheme, plain.Host = "amqp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "5671"))
 	}
 	connection, err := amqp.DialConfig(plain.String(), config)
+	// The library drops a failure that comes before its first write, as the refusal of a TLS 1.3 client may.
+	if errors.Is(err, amqp.ErrClosed) && frames.failure.Load() != nil {
+		err = *frames.failure.Load()
+	}
 	if err != nil {
 		end(err)
 		return nil, explainDial(u, err)

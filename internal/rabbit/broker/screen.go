@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync/atomic"
 )
 
 // UnreadableHeader stands in for all of a message's headers when the AMQP
@@ -35,6 +36,8 @@ type screen struct {
 	through int    // what is left of a frame that passes unread
 	header  []byte // what is left of a content header
 	buffer  []byte
+	// failure is why no further frame came.
+	failure atomic.Pointer[error]
 }
 
 func newScreen(conn net.Conn) *screen {
@@ -44,6 +47,7 @@ func newScreen(conn net.Conn) *screen {
 func (s *screen) Read(p []byte) (n int, err error) {
 	if s.through == 0 && len(s.header) == 0 {
 		if err := s.nextFrame(); err != nil {
+			s.failure.Store(new(err))
 			return 0, err
 		}
 	}
