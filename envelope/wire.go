@@ -12,6 +12,9 @@ import (
 
 const formHeader = "Form"
 
+// CopyHeader names the subscription in a copy for an exchange. By it a server knows a copy that comes back.
+const CopyHeader = "x-metrelay-to"
+
 // Publishing returns the report as a persistent message in the raw or the cts2 form, to be published under r.Key.
 func (r *Report) Publishing(form Form) amqp.Publishing {
 	headers := make(amqp.Table, HeaderCount+len(r.Extra))

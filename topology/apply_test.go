@@ -73,7 +73,7 @@ func TestNationalClosesTheBrokersTraps(t *testing.T) {
 		publish(t, ch, "X.OBS", "no.such.key")
 		get(t, ch, "Q.OBS.QUARANTINE")
 
-		publish(t, ch, "X.OBS.OUT", "CIMISS")
+		publish(t, ch, "X.OBS.OUT.CIMISS", "CIMISS")
 		publish(t, ch, "X.OBS.BUNDLES", "B.BEHZ")
 		_, err = ch.QueueDeclare("a consumer's own", true, false, false, false, nil)
 		labtest.Must(t, err)

@@ -38,7 +38,6 @@ func Describe(tier Tier, topics []Topic, live *Live) (*Topology, error) {
 
 func (t *Topology) addCommon(n Names) {
 	t.addExchange(n.Exchange, "topic", false)
-	t.addExchange(n.Out, "direct", false)
 	t.addExchange(n.State, "fanout", true)
 	t.addExchange(n.Control, "fanout", false)
 	t.addQueue(n.Intake, Quorum)

@@ -127,6 +127,6 @@ func (l *Live) adopted(n Names) bool {
 // fedByOthers reports whether anything but dispatch feeds a queue. A limit on it would make the broker refuse senders.
 func (l *Live) fedByOthers(n Names, queue string) bool {
 	return slices.ContainsFunc(l.Bindings, func(b rabbithole.BindingInfo) bool {
-		return b.Destination == queue && b.DestinationType == "queue" && b.Source != "" && b.Source != n.Out
+		return b.Destination == queue && b.DestinationType == "queue" && b.Source != "" && !n.IsOut(b.Source)
 	})
 }

@@ -57,7 +57,7 @@ type Names struct {
 	Topic string `toml:"-"`
 
 	Exchange string `toml:"exchange,omitempty" help:"the topic exchange that senders publish to (X.OBS)"`
-	Out      string `toml:"out,omitempty" help:"the exchange that feeds subscribers (X.OBS.OUT)"`
+	Out      string `toml:"out,omitempty" help:"how the names of the exchanges that feed subscribers' queues start, before a dot (X.OBS.OUT)"`
 	State    string `toml:"state,omitempty" help:"the exchange whose bindings hold the servers' records (X.OBS.STATE)"`
 	Control  string `toml:"control,omitempty" help:"the exchange that tells running servers of a change (X.OBS.CONTROL)"`
 	Bundles  string `toml:"bundles,omitempty" help:"the national exchange that takes bundles (X.OBS.BUNDLES)"`
@@ -92,6 +92,12 @@ func (n Names) Own() []string {
 
 // Subscriber is the default queue of the named subscription.
 func (n Names) Subscriber(name string) string { return n.SubscriberPrefix + name }
+
+// OutTo is the fanout exchange that feeds the queue of the named subscription.
+func (n Names) OutTo(name string) string { return n.Out + "." + name }
+
+// IsOut reports whether only dispatch publishes to an exchange. A broker from the first release has one named Out.
+func (n Names) IsOut(exchange string) bool { return strings.HasPrefix(exchange+".", n.OutTo("")) }
 
 // Overflow gives the queues in which a subscriber's reports wait: the urgent ones, the others, and all that came while
 // its filter could not be used. Each exists only while it is needed. No subscription has a "~" in its name.

@@ -42,13 +42,13 @@ func (s Subscription) BestEffort() bool { return s.MaxAge > 0 || s.MaxLength > 0
 // Owns reports whether a subscription's queue was made for it, and so goes with it.
 func (n Names) Owns(s Subscription) bool { return s.Province || s.Queue == n.Subscriber(s.Name) }
 
-// AddSubscription adds a subscription's queue, binding and policy, but not its record.
+// AddSubscription adds a subscription's queue, exchange, binding and policy, but not its record.
 func (t *Topology) AddSubscription(n Names, s Subscription, live *Live) {
 	if s.Exchange != "" {
-		t.bind(n.Out, "exchange", s.Exchange, s.Name)
 		return
 	}
-	t.bind(n.Out, "queue", s.Queue, s.Name)
+	t.addExchange(n.OutTo(s.Name), "fanout", false)
+	t.bind(n.OutTo(s.Name), "queue", s.Queue, s.Name)
 	var definition rabbithole.PolicyDefinition
 	if s.Province {
 		t.addQueue(s.Queue, Quorum)

@@ -10,7 +10,7 @@ import (
 	"github.com/metrelay/metrelay/internal/rabbit/management"
 )
 
-// Undo removes the queues, policies and plain bindings that [Plan.Apply] made, in whole or in part.
+// Undo removes the exchanges, queues, policies and plain bindings that [Plan.Apply] made, in whole or in part.
 // The queues go with all that they hold, so use it only before anything has been sent to them.
 func (p *Plan) Undo(api *rabbithole.Client) error {
 	var errs []error
@@ -24,6 +24,10 @@ func (p *Plan) Undo(api *rabbithole.Client) error {
 		b.PropertiesKey = b.RoutingKey // The API's name for a binding with no arguments.
 		response, err := api.DeleteBinding(p.live.Vhost, b)
 		removed("the binding to "+b.Destination, response, err)
+	}
+	for _, x := range p.missing.Exchanges {
+		response, err := api.DeleteExchange(p.live.Vhost, x.Name)
+		removed("the exchange "+x.Name, response, err)
 	}
 	for _, q := range p.missing.Queues {
 		response, err := api.DeleteQueue(p.live.Vhost, q.Name)

@@ -67,7 +67,7 @@ func TestASubscriberCatchesUpWithAFlowThatNeverPauses(t *testing.T) {
 	restart(t, ingest, "--broker", far.Via(l.National.AMQP))
 	repeats := underLoad(t, l, func() {
 		labtest.Eventually(t, "a copy to find no binding before the ingest puts it back", func() bool {
-			labtest.Must(t, ch.QueueUnbind(lab.MICAPSQueue, "MICAPS", "X.OBS.OUT", nil))
+			labtest.Must(t, ch.QueueUnbind(lab.MICAPSQueue, "MICAPS", "X.OBS.OUT.MICAPS", nil))
 			return strings.Contains(ingest.Output(), "is behind")
 		})
 		says(t, ingest.Process, "cleared alarm=behind")
@@ -75,6 +75,16 @@ func TestASubscriberCatchesUpWithAFlowThatNeverPauses(t *testing.T) {
 	if repeats != 0 {
 		t.Errorf("%d repeats", repeats)
 	}
+}
+
+func TestASubscribersDeletedExchangeIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	l := labtest.Lab(t, lab.Options{})
+	underLoad(t, l, func() {
+		labtest.Must(t, labtest.Channel(t, l.National.AMQP).ExchangeDelete("X.OBS.OUT.MICAPS", false, false))
+	})
+	_, err := l.National.API().GetExchange(l.National.Vhost(), "X.OBS.OUT.MICAPS")
+	labtest.Must(t, err)
 }
 
 func TestAMissingQueueHoldsUpNoOther(t *testing.T) {

@@ -108,7 +108,7 @@ func TestSendersPublishOnlyAsThemselves(t *testing.T) {
 					publish("X.OBS", "R."+name+"1.NATIONAL"),
 					publish("X.OBS_PQC", "H.58848"),
 					publish("", "Q.OBS.TO.BABJ"),
-					publish("X.OBS.OUT", "CIMISS"),
+					publish("X.OBS.OUT.CIMISS", "CIMISS"),
 					publish("X.OBS.CONTROL", ""),
 					read("Q.OBS.TO.Server"),
 					declare("mine"),

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
@@ -52,11 +51,8 @@ func (c check) all(ctx context.Context, asked topology.Subscription, columns []s
 
 func (c check) options(s topology.Subscription) error {
 	switch {
-	// A name that equalled a routing key would get the copies meant for others.
-	case !regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,99}$`).MatchString(s.Name) ||
-		strings.HasPrefix(s.Name, "R.") || strings.HasPrefix(s.Name, "B."):
-		return fmt.Errorf("the name %.100q: use 1 to 100 letters, digits, _, - or dots, and do not start with \"R.\" "+
-			"or \"B.\"", s.Name)
+	case !regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,99}$`).MatchString(s.Name):
+		return fmt.Errorf("the name %.100q: use 1 to 100 letters, digits, _, - or dots", s.Name)
 	case s.Queue != "" && s.Exchange != "":
 		return errors.New("a subscription feeds a queue or an exchange, not both; to change its target, " +
 			"unsubscribe first")
@@ -150,7 +146,7 @@ func (c check) exchange(s topology.Subscription) error {
 		return b.Source == s.Exchange && b.RoutingKey == topology.HeartbeatKeys
 	})
 	switch {
-	case slices.Contains([]string{n.Out, n.State, n.Control, n.Bundles, n.Unrouted}, s.Exchange):
+	case n.IsOut(s.Exchange), slices.Contains([]string{n.State, n.Control, n.Bundles, n.Unrouted}, s.Exchange):
 		return fmt.Errorf("the exchange %s is the servers' own", s.Exchange)
 	case feedsServer && s.Remote:
 		return fmt.Errorf("through %s, other provinces' reports would be sent back up: "+

@@ -116,9 +116,9 @@ func (o Office) dismantle(conn *broker.Conn, outcome *Outcome, confirmed bool) e
 			}
 		}
 		if s.Exchange != "" {
-			return ch.ExchangeUnbind(s.Exchange, s.Name, o.Names.Out, false, nil)
+			return nil
 		}
-		if err := ch.QueueUnbind(s.Queue, s.Name, o.Names.Out, nil); err != nil || !o.Names.Owns(s) {
+		if err := ch.ExchangeDelete(o.Names.OutTo(s.Name), false, false); err != nil || !o.Names.Owns(s) {
 			return err
 		}
 		q, err := conn.Inspect(s.Queue)
@@ -133,7 +133,7 @@ func (o Office) dismantle(conn *broker.Conn, outcome *Outcome, confirmed bool) e
 		return err
 	})
 	if err != nil {
-		return fmt.Errorf("%s gets no more reports, but its queue or binding is left: %w", s.Name, err)
+		return fmt.Errorf("%s gets no more reports, but its queue or exchange is left: %w", s.Name, err)
 	}
 	err = management.Done(api.DeletePolicy(api.VHost, o.Names.SubscriptionPolicy(s.Name)))
 	if !management.IsNotFound(err) {

@@ -92,7 +92,7 @@ func (p *pipeline) waited(delivery *amqp.Delivery) bool {
 // givesWay reports whether a report that waited for the ingest goes to the backlog, so that new ones pass it.
 func (p *pipeline) givesWay(r *envelope.Report) bool {
 	p.old++
-	return p.old > inOrder && r.Lane != envelope.LaneUrgent && p.dispatcher.Budget.HasRoom()
+	return p.old > inOrder && !r.IsUrgent() && p.dispatcher.Budget.HasRoom()
 }
 
 func (p *pipeline) add(b *batch, r *envelope.Report, admitted intake.Admitted, now string) {
@@ -103,11 +103,11 @@ func (p *pipeline) add(b *batch, r *envelope.Report, admitted intake.Admitted, n
 	case p.queue != d.Names.Remote: // Another province's report keeps that one's time.
 		r.RelayTime = now
 	}
-	if admitted.Echo && (d.repeats.knows(id) || d.Seen(r)) {
+	if admitted.Echo && (d.repeats.knows(id) || d.Seen(r, id)) {
 		return
 	}
 	found := d.repeats.claim(id, p.id, b.table.version)
-	if found == repeat || d.Seen(r) {
+	if found == repeat || d.Seen(r, id) {
 		b.repeats = append(b.repeats, r)
 		return
 	}

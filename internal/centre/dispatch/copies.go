@@ -1,23 +1,19 @@
 package dispatch
 
 import (
-	"errors"
-
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
-// copies are the reports that one subscriber is to get. No publish serves two, so that a refusal or a missing
-// queue names its subscriber.
+// copies are the reports that one subscriber is to get.
 type copies struct {
 	to      *Subscriber
 	route   *routing.Route
 	reports []*envelope.Report
-	// Once they are published, each message has a part of the reports, and an outcome.
-	parts    [][]*envelope.Report
-	outcomes []broker.Outcome
-	late     []*envelope.Report
+	// sent is nil if they were not offered.
+	sent *routing.Messages
+	late []*envelope.Report
 }
 
 // publish matches a batch and publishes its copies. It waits for no confirm.
@@ -45,37 +41,33 @@ func (p *pipeline) publish(b *batch) {
 			bySubscriber[i].reports = append(bySubscriber[i].reports, r)
 		}
 	}
-	writer := routing.Writer{Out: names.Out}
+	writer := routing.NewWriter(names)
 	for _, c := range b.copies {
 		// With no room in the overflow, a report that is not even tried would be skipped.
 		if c.route.Broken == nil && (!c.to.refusing.Load() || !c.to.overflow.HasRoom()) {
-			c.publish(p.copies, &writer)
+			c.publish(p.copies, writer)
 			c.to.sentDirect.Add(int64(len(c.reports)))
 		}
 	}
 }
 
 func (c *copies) publish(client broker.Client, writer *routing.Writer) {
-	messages := writer.Messages(c.route.Subscription, c.reports)
-	c.parts, c.outcomes = messages.Reports, client.Publish(messages.List...)
+	c.sent = writer.ToSubscriber(c.route.Subscription, c.reports)
+	c.sent.Publish(client)
 }
 
 // await leaves in c.late the reports that the subscriber did not take or was not offered, and returns why it refused
 // any. It fails only if the connection did.
 func (c *copies) await(client broker.Client) (refusal, err error) {
-	if c.outcomes == nil {
+	if c.sent == nil {
 		c.late = c.reports
+		return nil, nil
 	}
-	for i, outcome := range c.outcomes {
-		err := outcome.Wait()
-		switch {
-		case err == nil:
-		case errors.Is(err, broker.ErrUnroutable) && c.route.Exchange != "": // Nobody there has bound this key.
-		case client.Err() != nil:
-			return nil, client.Err()
-		default:
-			c.late, refusal = append(c.late, c.parts[i]...), err
-		}
+	c.late, refusal, err = c.sent.Await()
+	if broker.IsNotFound(refusal) && c.to.attach(client) { // Its exchange was missing.
+		c.reports = c.late
+		c.publish(client, routing.NewWriter(c.to.dispatcher.Names))
+		c.late, refusal, err = c.sent.Await()
 	}
-	return refusal, nil
+	return refusal, err
 }

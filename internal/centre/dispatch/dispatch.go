@@ -48,8 +48,8 @@ type Dispatcher struct {
 	Dial    broker.Dialer
 	Queues  intake.Opener
 	Records Records
-	// Seen reports whether the journal holds the same report. In doubt it says no.
-	Seen    func(*envelope.Report) bool
+	// Seen reports whether the journal holds a report of that identity. In doubt it says no.
+	Seen    func(r *envelope.Report, identity [16]byte) bool
 	Catalog *catalog.Catalog
 	Budget  *overflow.Budget
 	// Start, if set, runs for each subscriber until that is removed or dispatch stops.

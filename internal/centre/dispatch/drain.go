@@ -133,13 +133,13 @@ func (r *drain) step(route *routing.Route, rank int) error {
 	if count == 0 {
 		return err
 	}
-	offered := &copies{route: route, reports: load.Reports[:count]}
+	offered := &copies{to: s, route: route, reports: load.Reports[:count]}
 	for _, report := range offered.reports {
 		if !report.IsUrgent() {
 			report.Lane = envelope.LaneBacklog
 		}
 	}
-	offered.publish(r.client, &routing.Writer{Out: s.dispatcher.Names.Out})
+	offered.publish(r.client, routing.NewWriter(s.dispatcher.Names))
 	refusal, err := offered.await(r.client)
 	if errors.Is(err, broker.ErrUnconfirmed) {
 		r.waitAfter(err, route)
@@ -162,7 +162,7 @@ func (r *drain) waitAfter(refusal error, route *routing.Route) {
 	d, trouble, longest := r.subscriber.dispatcher, route.Trouble(refusal), longestTry
 	if route.Exchange != "" {
 		longest = longestExchangeTry
-	} else if errors.Is(refusal, broker.ErrUnroutable) && r.client.Bind(route.Queue, route.Name, d.Names.Out) == nil {
+	} else if errors.Is(refusal, broker.ErrUnroutable) && r.subscriber.attach(r.client) {
 		trouble = "its queue " + route.Queue + " had lost its binding" // as one does that is deleted and declared again
 	}
 	d.Alarms.Raise("behind", d.subject(route.Name), fmt.Sprintf("%s is behind since %s: %s; its reports wait in %s",

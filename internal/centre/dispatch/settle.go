@@ -70,7 +70,9 @@ func (p *pipeline) place(group []*batch) error {
 		puts.Go(func() error { return to.keep(ctx, p.own, reports) })
 	}
 	for _, b := range group {
-		puts.Go(func() error { return b.rejects.Put(ctx, p.own) })
+		if len(b.rejects.Messages) > 0 {
+			puts.Go(func() error { return b.rejects.Put(ctx, p.own) })
+		}
 	}
 	return puts.Wait()
 }

@@ -63,6 +63,12 @@ func (s *Subscriber) Give(ctx context.Context, client broker.Client, reports []*
 	return s.overflow.Fill(ctx, s.dispatcher.store(client), rankOthers, reports)
 }
 
+// attach makes the exchange that feeds the subscriber's queue, and its binding. It reports whether both now stand.
+func (s *Subscriber) attach(client broker.Client) bool {
+	queue := s.Route().Queue
+	return queue != "" && !s.removed.Load() && client.Attach(queue, s.name, s.dispatcher.Names.OutTo(s.name)) == nil
+}
+
 // noteOutcome takes what became of copies that a pipeline made.
 func (s *Subscriber) noteOutcome(c *copies, refusal error) {
 	d := s.dispatcher

@@ -47,7 +47,7 @@ func (g Gate) Admit(d *amqp.Delivery, rejects *quarantine.Rejects) (a Admitted) 
 		if err == nil && centre != "" { // It was quarantined out of that centre's bundle, and is being retried.
 			err = g.Accounts.CheckBundle(bundle.Key(centre), centre, r)
 		}
-		_, echo := d.Headers[broker.CopyHeader]
+		_, echo := d.Headers[envelope.CopyHeader]
 		a = Admitted{Reports: []*envelope.Report{r}, Bundled: d.Exchange == "" && !echo, Echo: echo}
 	}
 	if err != nil {

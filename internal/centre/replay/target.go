@@ -35,9 +35,10 @@ const (
 
 // A target is where a replay's reports go.
 type target struct {
-	// They are published to exchange under their own key, and reach route by a BCC.
-	exchange, route string
-	queue, filter   string
+	// It has a queue, or the exchange of a subscription.
+	queue, exchange string
+	filter          string
+	names           topology.Names
 	form            envelope.Form
 	upstream        bool
 	resend          string
@@ -61,10 +62,9 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 	case r.Resend && !r.Upstream:
 		return nil, errors.New("resend is for a replay upstream; a queue gets its reports again without it")
 	case r.Upstream && !r.Resend: // The national centre drops as repeats those that it has.
-		return &target{route: n.Uplink, queue: n.Uplink, form: envelope.Raw, upstream: true}, nil
+		return &target{queue: n.Uplink, form: envelope.Raw, upstream: true}, nil
 	case r.Upstream:
 		return &target{
-			route:    n.Uplink,
 			queue:    n.Uplink,
 			form:     envelope.Raw,
 			upstream: true,
@@ -80,7 +80,7 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 		return nil, err
 	}
 	subscriptions, err := record.Decode[topology.Subscription](p.Records.Records(), topology.SubscriptionKind)
-	o := &target{route: r.Queue, queue: r.Queue, form: form}
+	o := &target{names: n, queue: r.Queue, form: form}
 	for name, s := range subscriptions {
 		if name != r.Queue && s.Queue != r.Queue {
 			continue
@@ -92,12 +92,9 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 		if s.Province && o.subscriber == nil {
 			return nil, fmt.Errorf("%s carries bundles to a province: ask the active server, and give no form", r.Queue)
 		}
-		o.route, o.queue, o.filter = s.Queue, s.Queue, s.Filter
+		o.queue, o.exchange, o.filter = s.Queue, s.Exchange, s.Filter
 		if r.Form == "" {
 			o.form = envelope.Form(s.Form)
-		}
-		if s.Exchange != "" {
-			o.exchange, o.route = n.Out, name
 		}
 	}
 	if o.exchange != "" && o.form == envelope.Batch {
@@ -150,7 +147,7 @@ func (o *target) send(ctx context.Context, reports []*envelope.Report) error {
 		case o.subscriber != nil:
 			err = o.subscriber.Give(ctx, o.client, refused)
 		default:
-			err = fmt.Errorf("%s is full: start its consumer, and replay the rest", cmp.Or(o.queue, o.route))
+			err = fmt.Errorf("%s is full: start its consumer, and replay the rest", cmp.Or(o.queue, o.subscription))
 		}
 		if err != nil {
 			return err
@@ -160,22 +157,22 @@ func (o *target) send(ctx context.Context, reports []*envelope.Report) error {
 }
 
 func (o *target) publish(ctx context.Context, reports []*envelope.Report) (refused []*envelope.Report, _ error) {
-	writer := routing.Writer{Out: o.exchange}
-	messages := writer.Messages(topology.Subscription{Name: o.route, Form: string(o.form)}, reports)
-	if err := o.pace.WaitN(ctx, min(len(messages.List), replayStep)); err != nil {
+	var messages *routing.Messages
+	if writer := routing.NewWriter(o.names); o.exchange == "" {
+		messages = writer.ToQueue(o.queue, o.form, reports)
+	} else {
+		to := topology.Subscription{Name: o.subscription, Exchange: o.exchange, Form: string(o.form)}
+		messages = writer.ToSubscriber(to, reports)
+	}
+	if err := o.pace.WaitN(ctx, min(messages.Len(), replayStep)); err != nil {
 		return nil, err
 	}
-	for i, outcome := range o.client.Publish(messages.List...) {
-		err := outcome.Wait()
-		switch {
-		case errors.Is(err, broker.ErrRefused):
-			refused = append(refused, messages.Reports[i]...)
-		case errors.Is(err, broker.ErrUnroutable) && o.exchange != "": // Nobody there has bound this key.
-		case err != nil:
-			return nil, err
-		}
+	messages.Publish(o.client)
+	refused, refusal, err := messages.Await()
+	if errors.Is(refusal, broker.ErrRefused) {
+		return refused, nil
 	}
-	return refused, nil
+	return nil, cmp.Or(err, refusal)
 }
 
 // awaitRoom keeps a replay from building a backlog in front of live reports, unless the queue has no consumer.

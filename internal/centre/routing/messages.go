@@ -1,7 +1,7 @@
 package routing
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -18,53 +18,68 @@ const highPriority = 9
 // A Writer makes the messages that carry reports to subscribers. What two subscribers have in common it makes once,
 // so the reports must not change while it is in use.
 type Writer struct {
-	// Out is the exchange in which a subscription's name is bound.
-	Out string
-
-	lines map[*envelope.Report][]byte
+	names   topology.Names
+	lines   map[*envelope.Report][]byte
+	singles map[single]amqp.Publishing
 }
 
-// Messages are those for one subscriber.
-type Messages struct {
-	// Reports holds the reports of each message.
-	Reports [][]*envelope.Report
-	List    []broker.Message
+type single struct {
+	report *envelope.Report
+	form   envelope.Form
 }
 
-func (m *Messages) add(reports []*envelope.Report, key string, p amqp.Publishing) {
-	m.Reports, m.List = append(m.Reports, reports), append(m.List, broker.Message{Key: key, Publishing: p})
+// NewWriter returns a writer for a topic's subscribers.
+func NewWriter(names topology.Names) *Writer {
+	return &Writer{names: names, lines: map[*envelope.Report][]byte{}, singles: map[single]amqp.Publishing{}}
 }
 
-// Messages returns reports in a subscription's form, addressed to it.
-func (w *Writer) Messages(to topology.Subscription, reports []*envelope.Report) (m Messages) {
+// ToSubscriber returns reports in a subscription's form, addressed to it.
+func (w *Writer) ToSubscriber(to topology.Subscription, reports []*envelope.Report) *Messages {
+	m := w.write(to, reports)
+	if to.Exchange != "" {
+		m.mayBeUnbound = true
+		m.address(to.Exchange, envelope.CopyHeader, to.Name)
+		return m
+	}
+	exchange := w.names.OutTo(to.Name)
+	for i := range m.list {
+		msg := &m.list[i]
+		msg.Exchange = exchange
+		if to.UrgentFirst || to.Province {
+			msg.Priority = 0
+			if slices.ContainsFunc(m.reports[i], (*envelope.Report).IsUrgent) {
+				msg.Priority = highPriority
+			}
+		}
+	}
+	return m
+}
+
+// ToQueue returns reports addressed to any queue. A BCC does the routing, so the consumer sees each report's own key.
+func (w *Writer) ToQueue(queue string, form envelope.Form, reports []*envelope.Report) *Messages {
+	m := w.write(topology.Subscription{Form: string(form)}, reports)
+	m.address("", "BCC", []any{queue})
+	return m
+}
+
+func (w *Writer) write(to topology.Subscription, reports []*envelope.Report) *Messages {
+	m := &Messages{}
 	switch form := envelope.Form(to.Form); {
 	case to.Province:
 		for part := range bundle.Split(reports) {
-			p := bundle.Publishing(bundle.Pack(envelope.National, part, bundle.ForLink))
-			p.Headers = amqp.Table{}
-			m.add(part, bundle.Key(envelope.National), p)
+			packed := bundle.Pack(envelope.National, part, bundle.ForLink)
+			m.add(part, bundle.Key(envelope.National), bundle.Publishing(packed))
 		}
 	case form == envelope.Batch && to.UrgentFirst:
 		ordinary := func(r *envelope.Report) bool { return !r.IsUrgent() }
-		w.addBatches(&m, slices.DeleteFunc(slices.Clone(reports), ordinary))
-		w.addBatches(&m, slices.DeleteFunc(slices.Clone(reports), (*envelope.Report).IsUrgent))
+		w.addBatches(m, slices.DeleteFunc(slices.Clone(reports), ordinary))
+		w.addBatches(m, slices.DeleteFunc(slices.Clone(reports), (*envelope.Report).IsUrgent))
 	case form == envelope.Batch:
-		w.addBatches(&m, reports)
+		w.addBatches(m, reports)
 	default:
+		m.reports, m.list = make([][]*envelope.Report, 0, len(reports)), make([]broker.Message, 0, len(reports))
 		for i, r := range reports {
-			m.add(reports[i:i+1], r.Key, r.Publishing(form))
-		}
-	}
-	for i := range m.List {
-		msg := &m.List[i]
-		msg.Exchange, msg.Headers[broker.CopyHeader] = cmp.Or(to.Exchange, w.Out), to.Name
-		if to.Exchange == "" { // The BCC does the routing, and the consumer still sees the report's own key.
-			msg.Headers["BCC"] = []any{to.Name}
-		}
-		if to.UrgentFirst || to.Province {
-			if msg.Priority = 0; slices.ContainsFunc(m.Reports[i], (*envelope.Report).IsUrgent) {
-				msg.Priority = highPriority
-			}
+			m.add(reports[i:i+1], r.Key, w.single(r, form))
 		}
 	}
 	return m
@@ -77,11 +92,26 @@ func (w *Writer) addBatches(m *Messages, reports []*envelope.Report) {
 }
 
 func (w *Writer) line(r *envelope.Report) []byte {
-	if w.lines == nil {
-		w.lines = map[*envelope.Report][]byte{}
-	}
 	if w.lines[r] == nil {
 		w.lines[r] = r.BatchLine()
 	}
 	return w.lines[r]
+}
+
+func (w *Writer) single(r *envelope.Report, form envelope.Form) amqp.Publishing {
+	p, made := w.singles[single{r, form}]
+	if !made {
+		p = r.Publishing(form)
+		w.singles[single{r, form}] = p
+	}
+	return p
+}
+
+// address adds a header to each message. The headers are copied first, since other subscribers share them.
+func (m *Messages) address(exchange, header string, value any) {
+	for i := range m.list {
+		msg := &m.list[i]
+		msg.Exchange, msg.Headers = exchange, maps.Clone(msg.Headers)
+		msg.Headers[header] = value
+	}
 }

@@ -53,8 +53,8 @@ func (m *model) route(msg broker.Message) string {
 	switch {
 	case msg.Exchange == "":
 		return msg.Key
-	case msg.Exchange == m.names.Out:
-		return m.names.Subscriber(msg.Headers[broker.CopyHeader].(string))
+	case m.names.IsOut(msg.Exchange):
+		return m.names.Subscriber(strings.TrimPrefix(msg.Exchange, m.names.OutTo("")))
 	case strings.HasSuffix(msg.Key, ".backlog"):
 		return m.names.Backlog
 	}
@@ -297,7 +297,7 @@ func (c *client) Delete(name string) error {
 	})
 }
 
-func (c *client) Bind(name, _, _ string) error               { return c.on(name, func(*queue) {}) }
+func (c *client) Attach(name, _, _ string) error             { return c.on(name, func(*queue) {}) }
 func (c *client) YieldTo(broker.Client, time.Duration) error { return nil }
 func (c *client) Blocked() bool                              { return false }
 func (c *client) Address() string                            { return "model" }

@@ -114,7 +114,7 @@ func (w *world) start(home *model) {
 	})
 }
 
-func (w *world) isJournalled(r *envelope.Report) bool {
+func (w *world) isJournalled(r *envelope.Report, _ [16]byte) bool {
 	defer w.lock()()
 	return w.journalled[r.FileName]
 }

@@ -61,9 +61,8 @@ func direct(count int, as func(*envelope.Report) []broker.Message) Work {
 
 func twoForms(r *envelope.Report) (msgs []broker.Message) {
 	for subscriber, form := range map[string]envelope.Form{"CIMISS": envelope.CTS2, "MICAPS": envelope.Raw} {
-		p := r.Publishing(form)
-		p.Headers["BCC"] = []any{subscriber}
-		msgs = append(msgs, broker.Message{Exchange: "X.OBS.OUT", Key: r.Key, Publishing: p})
+		msgs = append(msgs,
+			broker.Message{Exchange: "X.OBS.OUT." + subscriber, Key: r.Key, Publishing: r.Publishing(form)})
 	}
 	return msgs
 }

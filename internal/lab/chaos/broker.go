@@ -125,7 +125,7 @@ func stopConsumer(r *run) (func() error, error) {
 // unbindSubscriber has no repair: the ingest must put the binding back.
 func unbindSubscriber(r *run) (func() error, error) {
 	err := r.National.Do(func(ch *amqp.Channel) error {
-		return ch.QueueUnbind(lab.CIMISSQueue, "CIMISS", "X.OBS.OUT", nil)
+		return ch.QueueUnbind(lab.CIMISSQueue, "CIMISS", "X.OBS.OUT.CIMISS", nil)
 	})
 	return func() error { return nil }, err
 }

@@ -53,7 +53,7 @@ func (s survey) limited(q rabbithole.QueueInfo) bool {
 func (s survey) subscribed(queue string) bool {
 	return slices.ContainsFunc(s.Topics, func(t topology.Topic) bool {
 		return slices.ContainsFunc(s.want.Bindings, func(b rabbithole.BindingInfo) bool {
-			return b.Source == t.Names(s.Tier).Out && b.Destination == queue
+			return t.Names(s.Tier).IsOut(b.Source) && b.Destination == queue
 		})
 	})
 }

@@ -147,8 +147,8 @@ func (w *watcher) remedy(b rabbithole.BindingInfo, from, to string) string {
 	replay := "To fill the gap: metctl replay --by arrival --from " + from + " --to " + to
 	for _, topic := range w.Topics {
 		switch n := topic.Names(w.Tier); {
-		case b.Source == n.Out:
-			return "The subscriber catches up from the journal by itself."
+		case n.IsOut(b.Source):
+			return "A reliable subscriber catches up from its overflow by itself."
 		case b.Source == n.Bundles:
 			return "The provinces kept what was not routed, and send it by themselves."
 		case b.Source == n.Unrouted || b.RoutingKey == topology.HeartbeatKeys:

@@ -111,14 +111,14 @@ func (l *Ledger) locked(use func(*index)) {
 
 // Seen reports whether the report, or one that it repeats, was delivered at or before
 // [Ledger.Position]. In doubt, as during a rebuild, it says no. It never waits for the indexing.
-func (l *Ledger) Seen(r *envelope.Report) (seen bool) {
+func (l *Ledger) Seen(r *envelope.Report, identity [16]byte) (seen bool) {
 	if !l.open.TryRLock() {
 		return false
 	}
 	defer l.open.RUnlock()
 	if l.index != nil {
-		var key [identityKeyBytes]byte
-		_ = l.index.get(identityKey(key[:0], observed(r).Unix(), r), func([]byte) error { seen = true; return nil })
+		key := identityKey(make([]byte, 0, identityKeyBytes), observed(r).Unix(), identity)
+		_ = l.index.get(key, func([]byte) error { seen = true; return nil })
 	}
 	return seen
 }

@@ -106,7 +106,7 @@ func (f *fixture) holds(l *Ledger, reports []*envelope.Report) {
 				}
 			}
 		})
-		unseen := slices.ContainsFunc(reports, func(r *envelope.Report) bool { return !l.Seen(r) })
+		unseen := slices.ContainsFunc(reports, func(r *envelope.Report) bool { return !seen(l, r) })
 		return err == nil && right == len(reports) && wrong == 0 && !unseen && !l.State().Rebuilding
 	})
 }
@@ -120,8 +120,8 @@ func TestSeenOnceWaitReturnsAndAcrossARestart(t *testing.T) {
 	labtest.Must(t, l.Wait(t.Context(), end))
 	correction, reinstalled := *r, *r
 	correction.BBB, reinstalled.UUID = "CCA", "other"
-	if !l.Seen(&reinstalled) || l.Seen(&correction) {
-		t.Errorf("a repeat seen: %v; a correction seen: %v", l.Seen(&reinstalled), l.Seen(&correction))
+	if !seen(l, &reinstalled) || seen(l, &correction) {
+		t.Errorf("a repeat seen: %v; a correction seen: %v", seen(l, &reinstalled), seen(l, &correction))
 	}
 	for _, term := range []Term{NameTerm(r.UUID), NameTerm("50000.bin"), SourceTerm("50000", f.slot)} {
 		if offsets, err := l.Find(term, 0); len(offsets) != 2 || err != nil {
@@ -132,7 +132,7 @@ func TestSeenOnceWaitReturnsAndAcrossARestart(t *testing.T) {
 	l, err = Open(f.Options)
 	labtest.Must(t, err)
 	defer l.Close()
-	if !l.Seen(r) {
+	if !seen(l, r) {
 		t.Error("forgotten in a restart")
 	}
 }
@@ -148,7 +148,7 @@ func TestRebuildCountsOnceThoughInterrupted(t *testing.T) {
 			p := l.index.snapshot()
 			return p.Done || p.PartNext != before
 		})
-		if newest, oldest := reports[len(reports)-1], reports[0]; l.Seen(oldest) && !l.Seen(newest) {
+		if newest, oldest := reports[len(reports)-1], reports[0]; seen(l, oldest) && !seen(l, newest) {
 			t.Error("the oldest part came first")
 		}
 		stop()
@@ -353,3 +353,5 @@ func TestQuarantinedHeadersHaveALimitOfTheirOwn(t *testing.T) {
 		t.Error("a delivered report must always count, and free the place that quarantine took")
 	}
 }
+
+func seen(l *Ledger, r *envelope.Report) bool { return l.Seen(r, r.Identity()) }

@@ -17,8 +17,7 @@ const (
 )
 
 // identityKey starts with the observation time, so that the keys in use lie together and old ones can go as a range.
-func identityKey(key []byte, observed int64, r *envelope.Report) []byte {
-	identity := r.Identity()
+func identityKey(key []byte, observed int64, identity [16]byte) []byte {
 	return append(timeKey(append(key, keyIdentity), observed), identity[:]...)
 }
 
@@ -119,7 +118,7 @@ func (rec *recording) remember(r *envelope.Report, observed int64) {
 		return
 	}
 	var key [identityKeyBytes]byte
-	identityKey(key[:0], observed, r)
+	identityKey(key[:0], observed, r.Identity())
 	rec.pending.identities = append(rec.pending.identities, key)
 }
 

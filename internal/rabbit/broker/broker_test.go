@@ -44,6 +44,23 @@ func message(queue string, body string) broker.Message {
 	return broker.Message{Key: queue, Publishing: amqp.Publishing{Body: []byte(body)}}
 }
 
+func TestAClientServesMoreExchangesThanItMayHaveChannels(t *testing.T) {
+	t.Parallel()
+	vhost := labtest.Vhost(t)
+	declare(t, vhost, "all", nil)
+	client, err := endpoint(t, vhost.AMQP+"?channel_max=8").Connect(t.Context(), 10)
+	labtest.Must(t, err)
+	var outcomes []broker.Outcome
+	for i := range 20 {
+		exchange := fmt.Sprint("x", i)
+		labtest.Must(t, client.Attach("all", "", exchange))
+		outcomes = append(outcomes, client.Publish(broker.Message{Exchange: exchange})...)
+	}
+	for _, outcome := range outcomes {
+		labtest.Must(t, outcome.Wait())
+	}
+}
+
 func TestEachPublishGetsItsOwnOutcome(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {
@@ -53,14 +70,11 @@ func TestEachPublishGetsItsOwnOutcome(t *testing.T) {
 		_, p := publisher(t, endpoint(t, vhost.AMQP), 10)
 		outcomes := map[string]error{"open": nil, "full": broker.ErrRefused, "none": broker.ErrUnroutable}
 		var msgs []broker.Message
-		for i := range 300 { // Copies that differ only in where their BCC leads, and many more than the window.
-			to := []string{"open", "none", "none", "full"}[i%4]
-			m := message("nowhere", "same")
-			m.Headers = amqp.Table{"BCC": []any{to}, broker.CopyHeader: to}
-			msgs = append(msgs, m)
+		for i := range 300 { // Many more than the window.
+			msgs = append(msgs, message([]string{"open", "none", "none", "full"}[i%4], "same"))
 		}
 		for i, confirm := range p.Publish(msgs...) {
-			if want := outcomes[msgs[i].Headers[broker.CopyHeader].(string)]; !errors.Is(confirm.Wait(), want) {
+			if want := outcomes[msgs[i].Key]; !errors.Is(confirm.Wait(), want) {
 				t.Fatalf("message %d: got %v, want %v", i, confirm.Wait(), want)
 			}
 		}

@@ -55,7 +55,11 @@ func (c *Conn) openChannel(window int) (*channel, error) {
 
 // retire closes the channel once all that was published on it has its outcome. No publish may follow.
 func (p *channel) retire() {
-	<-p.last.done
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.last != nil {
+		<-p.last.done
+	}
 	_ = p.ch.Close()
 }
 

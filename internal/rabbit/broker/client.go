@@ -26,7 +26,8 @@ type Client interface {
 	Inspect(queue string) (amqp.Queue, error)
 	// Declare makes a durable queue, unless it exists.
 	Declare(queue string, arguments amqp.Table) error
-	Bind(queue, key, exchange string) error
+	// Attach makes a durable fanout exchange, unless it exists, and binds a queue to it.
+	Attach(queue, key, exchange string) error
 	// Delete deletes a queue with all that it holds.
 	Delete(queue string) error
 	// YieldTo is [Conn.YieldTo].
@@ -96,11 +97,23 @@ func (c *client) publisher(exchange string) (*Publisher, error) {
 	if p := c.publishers[exchange]; p != nil && p.Err() == nil {
 		return p, nil
 	}
+	if len(c.publishers) >= int(c.conn.amqp.Config.ChannelMax)/2 { // The broker sets the limit: 2,047 by default.
+		c.retireOne()
+	}
 	p, err := c.conn.Publisher(c.window)
 	if err == nil {
 		c.publishers[exchange] = p
 	}
 	return p, err
+}
+
+// retireOne frees a channel, once all that was published on it has its outcome.
+func (c *client) retireOne() {
+	for exchange, p := range c.publishers {
+		delete(c.publishers, exchange)
+		p.current.Load().retire()
+		return
+	}
 }
 
 func (c *client) Get(queue string) (*amqp.Delivery, error) {
@@ -162,8 +175,13 @@ func (c *client) Declare(queue string, arguments amqp.Table) error {
 	})
 }
 
-func (c *client) Bind(queue, key, exchange string) error {
-	return c.onQueue(queue, func(ch *amqp.Channel) error { return ch.QueueBind(queue, key, exchange, false, nil) })
+func (c *client) Attach(queue, key, exchange string) error {
+	return c.onQueue(queue, func(ch *amqp.Channel) error {
+		if err := ch.ExchangeDeclare(exchange, amqp.ExchangeFanout, true, false, false, false, nil); err != nil {
+			return err
+		}
+		return ch.QueueBind(queue, key, exchange, false, nil)
+	})
 }
 
 func (c *client) Delete(queue string) error {

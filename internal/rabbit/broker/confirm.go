@@ -111,10 +111,8 @@ func (p *channel) wasReturned(msg *Message) bool {
 		return false
 	}
 	r := &p.returned[0]
-	returnedCopy, _ := r.Headers[CopyHeader].(string)
-	sentCopy, _ := msg.Headers[CopyHeader].(string)
-	if r.MessageId != msg.MessageId || returnedCopy != sentCopy || r.Exchange != msg.Exchange ||
-		r.RoutingKey != msg.Key || !bytes.Equal(r.Body, msg.Body) {
+	if r.MessageId != msg.MessageId || r.Exchange != msg.Exchange || r.RoutingKey != msg.Key ||
+		!bytes.Equal(r.Body, msg.Body) {
 		return false
 	}
 	p.returned[0], p.returned = amqp.Return{}, p.returned[1:]

@@ -9,10 +9,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 )
 
-// CopyHeader tells apart copies of one message that differ only in their BCC,
-// which the broker strips from a message that it returns.
-const CopyHeader = "x-metrelay-to"
-
 // A Message is a publishing and where it goes.
 type Message struct {
 	Exchange, Key string
