@@ -15,6 +15,8 @@ const (
 	leastInFlight = 8
 	mostInFlight  = 80
 	inFlightBytes = 8 << 20
+	// A link that confirms the backlog within quickTrip takes it faster than it could be parked.
+	quickTrip = 200 * time.Millisecond
 	// After a note of few reports, the next waits a moment to gather more. That delays only their acks.
 	fewNoted  = 100
 	noteEvery = 50 * time.Millisecond
@@ -71,8 +73,8 @@ func (l *lane) run() error {
 		}
 		loads, bytes = loads+1, bytes+next.bytes
 		next.msgs = l.province.uplink.messages(next.reports)
-		next.outcomes = l.far.Publish(next.msgs...)
 		next.sent = time.Now()
+		next.outcomes = l.far.Publish(next.msgs...)
 		sent <- next
 	}
 }
@@ -110,11 +112,10 @@ func (l *lane) next(look <-chan time.Time) (*load, error) {
 // awaitConfirms sees every load to its end, so that after a failure all that is unconfirmed is put back.
 func (l *lane) awaitConfirms(sent <-chan *load, confirmed chan<- *load, freed chan<- int) error {
 	defer close(confirmed)
+	defer l.province.keepsUp.Store(false)
 	for next := range sent {
 		if err := l.await(next); err == nil {
-			if trip, least := int64(time.Since(next.sent)), l.shortestTrip.Load(); least == 0 || trip < least {
-				l.shortestTrip.Store(trip)
-			}
+			l.noteTrip(time.Since(next.sent))
 			confirmed <- next
 		} else {
 			l.link.Fail(err)
@@ -126,6 +127,15 @@ func (l *lane) awaitConfirms(sent <-chan *load, confirmed chan<- *load, freed ch
 		freed <- next.bytes
 	}
 	return nil
+}
+
+func (l *lane) noteTrip(trip time.Duration) {
+	if least := l.shortestTrip.Load(); least == 0 || int64(trip) < least {
+		l.shortestTrip.Store(int64(trip))
+	}
+	if l.number == backlog {
+		l.province.keepsUp.Store(trip < quickTrip)
+	}
 }
 
 // release notes confirmed loads in the journal, several at a time, and then acks them.

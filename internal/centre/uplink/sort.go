@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// loadSize is the most, by [bundle.Size], that is sent or parked at once. A
-	// larger bundle is hardly smaller per report, and holds up live ones in the ingest.
-	loadSize = bundle.MaxSize / 4
+	// loadSize is the most, by [bundle.Size], that is sent or parked at once. A larger
+	// bundle is a little smaller per report, but holds up live ones at the national broker.
+	loadSize = bundle.MaxSize / 2
 	// A list that is longer or older than this is parked, so that the next report does not wait behind it.
 	longestList = 3000
 	patience    = 2 * time.Second
@@ -97,11 +97,17 @@ func (p *province) laneName(r *envelope.Report, waited bool) string {
 type lists [lanes][]taken
 
 // sort offers each report to its lane, or to the parking queues, until the session stops.
-func (p *province) sort(arrivals <-chan []taken, toPark chan<- []taken) error {
+func (p *province) sort(arrivals <-chan []taken, toPark chan<- []taken, parked <-chan struct{}) error {
 	var waiting lists
+	parking := false
 	tick := time.NewTicker(patience / 4)
 	defer tick.Stop()
 	for {
+		// While nothing can be parked, only the link can relieve the broker, and the backlog goes straight to it.
+		canPark := !p.store.Client.Blocked() && p.uplink.Budget.HasRoom()
+		if canPark {
+			waiting.demoteLive()
+		}
 		var offers [lanes]chan<- []taken
 		var loads lists
 		for lane, list := range waiting {
@@ -109,20 +115,16 @@ func (p *province) sort(arrivals <-chan []taken, toPark chan<- []taken) error {
 				offers[lane] = p.offers[lane]
 			}
 		}
-		// While nothing can be parked, only the link can relieve the broker, and the backlog goes straight to it.
-		var parking chan<- []taken
-		parkFrom := backlog
-		if !p.store.Client.Blocked() && p.uplink.Budget.HasRoom() {
-			if waiting.demoteLive() {
-				continue
-			}
+		parkFrom, parkNow := backlog, len(loads[backlog]) > 0 && !p.goesDirect(loads[backlog])
+		if canPark && (parkNow || parking) { // What follows a load that is being parked must not pass it.
 			offers[backlog] = nil
-			if late(waiting[urgent]) > 0 {
-				parkFrom = urgent
-			}
-			if len(waiting[parkFrom]) > 0 {
-				parking = toPark
-			}
+		}
+		if late(waiting[urgent]) > 0 {
+			parkFrom, parkNow = urgent, true
+		}
+		var parker chan<- []taken
+		if canPark && parkNow && !parking {
+			parker = toPark
 		}
 		select {
 		case more := <-arrivals:
@@ -135,13 +137,23 @@ func (p *province) sort(arrivals <-chan []taken, toPark chan<- []taken) error {
 			waiting.remove(live, len(loads[live]))
 		case offers[backlog] <- loads[backlog]:
 			waiting.remove(backlog, len(loads[backlog]))
-		case parking <- loads[parkFrom]:
+		case parker <- loads[parkFrom]:
 			waiting.remove(parkFrom, len(loads[parkFrom]))
+			parking = true
+		case <-parked:
+			parking = false
 		case <-tick.C:
 		case <-p.session.Taking.Done():
 			return nil
 		}
 	}
+}
+
+// goesDirect reports whether a load of backlog may wait for the link, unparked. Until it is confirmed
+// it uses up the prefetch, which live reports need, so the link must be quick and the bodies small.
+func (p *province) goesDirect(load []taken) bool {
+	return p.keepsUp.Load() && time.Since(load[0].at) < patience/2 &&
+		!slices.ContainsFunc(load, func(t taken) bool { return t.size > envelope.LargeBody })
 }
 
 func firstLoad(list []taken) []taken {
@@ -184,22 +196,21 @@ func (l *lists) putBack(failed []taken) {
 // remove copies the rest, since the front now belongs to whoever took it.
 func (l *lists) remove(lane, count int) { l[lane] = slices.Clone(l[lane][count:]) }
 
-// demoteLive turns into backlog what the link has not taken in time, and reports whether there was any.
-func (l *lists) demoteLive() bool {
+// demoteLive turns into backlog what the link has not taken in time.
+func (l *lists) demoteLive() {
 	old := l[live][:late(l[live])]
 	if len(old) == 0 {
-		return false
+		return
 	}
 	for _, t := range old {
 		t.report.Lane = envelope.LaneBacklog
 	}
 	l.add(old)
 	l.remove(live, len(old))
-	return true
 }
 
-// park acks each load once the overflow holds it.
-func (p *province) park(loads <-chan []taken) error {
+// park acks each load once the overflow holds it, and then says so.
+func (p *province) park(loads <-chan []taken, parked chan<- struct{}) error {
 	for {
 		var load []taken
 		select {
@@ -209,7 +220,7 @@ func (p *province) park(loads <-chan []taken) error {
 		}
 		reports, deliveries := split(load)
 		to, byRank := p.parked[urgent], map[int][]*envelope.Report{0: reports}
-		if reports[0].Lane != envelope.LaneUrgent {
+		if !reports[0].IsUrgent() {
 			to, byRank = p.parked[backlog], map[int][]*envelope.Report{}
 			for _, r := range reports {
 				rank := p.uplink.Catalog.Lookup(r.Code).Rank - 1
@@ -224,5 +235,6 @@ func (p *province) park(loads <-chan []taken) error {
 		if err := p.source.Ack(deliveries...); err != nil {
 			return err
 		}
+		parked <- struct{}{}
 	}
 }

@@ -1,7 +1,7 @@
 // Package uplink carries a topic's reports from a province to the national centre.
 //
-//   - sort.go empties the uplink's queue into a list for each lane. What the link does not take in time, and the
-//     backlog, it moves to the overflow: the parking queues.
+//   - sort.go empties the uplink's queue into a list for each lane. What the link does not take in time
+//     it moves to the overflow: the parking queues.
 //   - link.go holds a connection for each lane, each paced so that it delays no higher one.
 //   - lane.go sends a lane's reports, from its overflow or its list, and lets go of them once they are confirmed.
 //   - note.go writes to the journal and to quarantine, and holds up no lane.
@@ -9,6 +9,7 @@ package uplink
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -70,6 +71,8 @@ type province struct {
 	offers   [lanes]chan []taken
 	returned chan []taken
 	notes    chan note
+	// keepsUp is set while the link confirms the backlog within quickTrip.
+	keepsUp atomic.Bool
 }
 
 // Run carries reports until ctx ends, and then settles what is on the link. It
@@ -102,13 +105,13 @@ func (u *Uplink) serve(session *broker.Session) error {
 	}
 	u.Log.Info().Msgf("taking reports from %s", u.Names.Uplink)
 
-	arrivals, toPark := make(chan []taken), make(chan []taken)
+	arrivals, toPark, parked := make(chan []taken), make(chan []taken), make(chan struct{}, 1)
 	session.Go(p.writeNotes)
 	defer close(p.notes)
 	return session.Together(
 		func() error { return p.take(waiting, arrivals) },
-		func() error { return p.sort(arrivals, toPark) },
-		func() error { return p.park(toPark) },
+		func() error { return p.sort(arrivals, toPark, parked) },
+		func() error { return p.park(toPark, parked) },
 		p.keepLink,
 	)
 }

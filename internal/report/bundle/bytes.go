@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -17,7 +18,12 @@ import (
 var (
 	quickEncoder  = sync.OnceValue(func() *zstd.Encoder { return newEncoder(zstd.SpeedFastest) })
 	strongEncoder = sync.OnceValue(func() *zstd.Encoder { return newEncoder(zstd.SpeedBetterCompression) })
-	decoder       = sync.OnceValue(func() *zstd.Decoder {
+	// A stream's encoder serves one bundle at a time.
+	streamEncoders = sync.Pool{New: func() any {
+		return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(MaxSize), zstd.WithAllLitEntropyCompression(true)))
+	}}
+	decoder = sync.OnceValue(func() *zstd.Decoder {
 		return must(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(envelope.MaxBody), zstd.WithDecodeAllCapLimit(true)))
 	})
 )
@@ -43,6 +49,20 @@ func compress(b []byte, packing Packing) []byte {
 		return strongEncoder().EncodeAll(b, nil)
 	}
 	return quickEncoder().EncodeAll(b, nil)
+}
+
+// compressBlocks makes one frame, in which each of the given blocks ends one of zstd's.
+func compressBlocks(blocks [][]byte) []byte {
+	encoder := streamEncoders.Get().(*zstd.Encoder)
+	defer streamEncoders.Put(encoder)
+	var out bytes.Buffer // Writing to it cannot fail.
+	encoder.Reset(&out)
+	for _, block := range blocks {
+		_, _ = encoder.Write(block)
+		_ = encoder.Flush()
+	}
+	_ = encoder.Close()
+	return out.Bytes()
 }
 
 // decompress never allocates more than the size that the bundle declares.
