@@ -36,6 +36,8 @@ type batch struct {
 	rejects    quarantine.Rejects
 
 	copies []*copies
+	// placed is closed once every copy has its next holder.
+	placed chan struct{}
 }
 
 type about struct {

@@ -4,7 +4,8 @@
 //
 //  1. admit.go: it is unpacked and checked, and dropped if it is a repeat (repeats.go).
 //  2. copies.go: it is matched against the subscriptions, and a copy is published for each.
-//  3. settle.go: each copy is confirmed, or goes to that subscriber's overflow. Then the journal has it, then the ack.
+//  3. place.go: each copy is confirmed, or goes to that subscriber's overflow.
+//  4. settle.go: the journal takes it, and then it is acked.
 //
 // drain.go gives a subscriber (subscriber.go) what waits in its overflow.
 package dispatch
@@ -33,10 +34,6 @@ const (
 	heldBytes = 2*envelope.MaxBody + 2<<20
 	// backlogPrefetch keeps few of the backlog's copies ahead of live ones in the subscribers' queues.
 	backlogPrefetch = 3
-	// While a batch is under way, the next gathers for so long at most. A province can
-	// afford the longer, as neither the uplink nor MDOS waits for its dispatch.
-	nationalGather   = 10 * time.Millisecond
-	provincialGather = 50 * time.Millisecond
 	// stopWait bounds how long a clean stop waits for what is under way.
 	stopWait = 10 * time.Second
 )
@@ -70,12 +67,8 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	group.Go(func() error { return d.subscribers.follow(ctx) })
 	group.Go(func() error { return broker.Retry(ctx, d.Log, d.subscribers.discoverOverflows) })
 
-	gather := provincialGather
-	if d.Tier == topology.National {
-		gather = nationalGather
-	}
 	for _, from := range []broker.Subscription{
-		{Queue: d.Names.Intake, Prefetch: prefetch, MaxBytes: heldBytes, Gather: gather},
+		{Queue: d.Names.Intake, Prefetch: prefetch, MaxBytes: heldBytes},
 		{Queue: d.Names.Backlog, Prefetch: backlogPrefetch},
 		{Queue: d.Names.Remote, Prefetch: prefetch, MaxBytes: heldBytes},
 	} {

@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"time"
+
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/metrelay/metrelay/envelope"
@@ -16,9 +18,13 @@ const (
 	backlogWindow = 4000
 	// workingSize bounds a pipeline's reports under way, and so what a crash can repeat.
 	workingSize = 2 << 20
+	// While the copies of a small batch are unconfirmed, the next gathers for up to gatherFor.
+	smallSize = 64 << 10
+	gatherFor = 10 * time.Millisecond
 )
 
-// A pipeline is two goroutines: one admits deliveries and publishes their copies, and one settles them in that order.
+// A pipeline is three goroutines, which pass on batches in order. One admits deliveries and publishes their copies,
+// one places the copies, and one settles the deliveries.
 type pipeline struct {
 	dispatcher *Dispatcher
 	session    *broker.Session
@@ -29,8 +35,8 @@ type pipeline struct {
 	copies broker.Client
 	own    store.Store
 
-	published chan *batch
-	settled   chan int // the size of what was settled
+	published, placed chan *batch
+	settled           chan int // the size of what was settled
 
 	// Only the admitting goroutine uses these.
 	working int
@@ -93,8 +99,9 @@ func (d *Dispatcher) serveLarge(session *broker.Session, small *pipeline, large 
 func (d *Dispatcher) newPipeline(session *broker.Session, queue string) *pipeline {
 	return &pipeline{
 		dispatcher: d, session: session, id: d.repeats.newPipeline(), queue: queue,
-		// Each batch holds a delivery, so neither channel is ever full.
-		published: make(chan *batch, prefetch), settled: make(chan int, prefetch+1),
+		// Each batch holds a delivery, so no channel is ever full.
+		published: make(chan *batch, prefetch), placed: make(chan *batch, prefetch),
+		settled: make(chan int, prefetch+1),
 	}
 }
 
@@ -116,6 +123,7 @@ func (p *pipeline) connect() error {
 // run admits what next gives, until the session stops.
 func (p *pipeline) run(next func() ([]*amqp.Delivery, error)) error {
 	defer close(p.published)
+	p.session.Go(p.placeAll)
 	p.session.Go(p.settleAll)
 	for p.awaitRoom() {
 		deliveries, err := next()
@@ -151,7 +159,7 @@ func (p *pipeline) start(deliveries []*amqp.Delivery) ([]*amqp.Delivery, error) 
 	if err != nil {
 		return nil, err
 	}
-	b := &batch{}
+	b := &batch{placed: make(chan struct{})}
 	if err := p.dispatcher.subscribers.begin(b); err != nil {
 		return nil, err
 	}
@@ -159,5 +167,11 @@ func (p *pipeline) start(deliveries []*amqp.Delivery) ([]*amqp.Delivery, error) 
 	p.publish(b)
 	p.working += b.size
 	p.published <- b
+	if b.size < smallSize && len(rest) == 0 {
+		select {
+		case <-b.placed:
+		case <-time.After(gatherFor):
+		}
+	}
 	return rest, nil
 }

@@ -1,9 +1,7 @@
 package dispatch
 
 import (
-	"errors"
-
-	"golang.org/x/sync/errgroup"
+	"time"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/journal"
@@ -11,77 +9,38 @@ import (
 	"github.com/metrelay/metrelay/internal/report/bundle"
 )
 
-// groupSize bounds the batches that are settled together, so that others are under way meanwhile.
-const groupSize = workingSize / 4
+// settleEvery lets small batches share a journal entry and an ack. It delays no copy.
+const settleEvery = 50 * time.Millisecond
 
-// settleAll settles the batches that have gathered, a group at a time, so that each wait for the broker serves many.
+// settleAll acks a batch only when it is placed, and then in the journal. So a report in the journal needs no second
+// delivery, and its repeat can be dropped.
 func (p *pipeline) settleAll() (err error) {
-	for first := range p.published {
-		group, size := []*batch{first}, first.size
-		for len(p.published) > 0 && size < groupSize {
-			next := <-p.published
-			group, size = append(group, next), size+next.size
+	for {
+		group, size := nextGroup(p.placed)
+		if group == nil {
+			return err
 		}
 		if err == nil {
-			err = p.settle(group)
+			err = p.journal(group)
+		}
+		if err == nil {
+			err = p.ack(group)
 		}
 		if err != nil {
 			p.session.Fail(err)
 		}
 		p.dispatcher.subscribers.end(group)
 		p.settled <- size
-	}
-	return err
-}
-
-// settle acks a group only when each of its reports is with every subscriber or in that one's overflow, and then in
-// the journal. So a report in the journal needs no second delivery, and its repeat can be dropped.
-func (p *pipeline) settle(group []*batch) error {
-	if err := p.place(group); err != nil {
-		return err
-	}
-	if err := p.journal(group); err != nil {
-		return err
-	}
-	return p.ack(group)
-}
-
-// place returns once everything in a group has its next holder.
-func (p *pipeline) place(group []*batch) error {
-	ctx := p.session.Open
-	late := map[*Subscriber]*lateReports{}
-	for _, b := range group {
-		for _, c := range b.copies {
-			refusal, err := c.await(p.copies)
-			if errors.Is(err, broker.ErrUnconfirmed) {
-				c.to.noteSilence()
-			}
-			if err != nil {
-				return err
-			}
-			c.to.noteOutcome(c, refusal)
-			if len(c.late) > 0 {
-				late[c.to] = late[c.to].with(c, b.time)
-			}
+		if size < smallSize && p.queue != p.dispatcher.Names.Backlog { // The backlog's prefetch is too small to wait.
+			broker.Sleep(p.session.Taking, settleEvery)
 		}
 	}
-	var puts errgroup.Group
-	for to, reports := range late {
-		puts.Go(func() error { return to.keep(ctx, p.own, reports) })
-	}
-	for _, b := range group {
-		if len(b.rejects.Messages) > 0 {
-			puts.Go(func() error { return b.rejects.Put(ctx, p.own) })
-		}
-	}
-	return puts.Wait()
 }
 
 func (p *pipeline) journal(group []*batch) error {
 	d := p.dispatcher
 	var entries []*journal.Entry
-	for _, b := range group {
-		d.repeats.note(b, false)
+	for _, b := range merged(group) {
 		entries = append(entries, b.entries(p.queue == d.Names.Remote)...)
 	}
 	msgs, err := journal.Messages(d.Names.Journal, entries...)
@@ -103,6 +62,21 @@ func (p *pipeline) ack(group []*batch) error {
 		deliveries = append(deliveries, b.deliveries...)
 	}
 	return p.source.Ack(deliveries...)
+}
+
+// merged joins the batches of one table and one second, under the time of the last. Rates and replays go by the second.
+func merged(group []*batch) (joined []*batch) {
+	var last *batch
+	for _, b := range group {
+		if last == nil || last.table != b.table || last.time.Unix() != b.time.Unix() {
+			last = &batch{table: b.table}
+			joined = append(joined, last)
+		}
+		last.time = b.time
+		last.reports, last.repeats = append(last.reports, b.reports...), append(last.repeats, b.repeats...)
+		last.heartbeats, last.copies = append(last.heartbeats, b.heartbeats...), append(last.copies, b.copies...)
+	}
+	return joined
 }
 
 func (b *batch) entries(fetched bool) (entries []*journal.Entry) {

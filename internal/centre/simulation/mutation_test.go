@@ -17,7 +17,7 @@ func TestTheSimulationCatchesAnAckThatComesTooEarly(t *testing.T) {
 		t.Skip("each case is a build of its own")
 	}
 	for name, c := range map[string]struct{ file, before, ack string }{
-		"dispatch": {"dispatch/settle.go", "if err := p.place(group);", "_ = p.ack(group)"},
+		"dispatch": {"dispatch/place.go", "err = p.place(group)", "_ = p.ack(group)"},
 		"drain":    {"dispatch/drain.go", "offered.publish(", "_ = load.Ack()"},
 		"lane":     {"uplink/lane.go", "sent <- next", "_ = next.ack()"},
 		"parking":  {"uplink/sort.go", "for rank, reports := range byRank", "_ = p.source.Ack(deliveries...)"},

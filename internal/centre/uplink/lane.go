@@ -9,11 +9,12 @@ import (
 )
 
 const (
-	// A lane leaves one load unconfirmed for each loadEvery of its round trip, within these bounds. An idle link takes
-	// each report at once; on a busy one reports gather meanwhile, which makes the bundles larger.
-	loadEvery     = 10 * time.Millisecond
-	leastInFlight = 8
-	mostInFlight  = 80
+	// A lane sends perTrip small loads in a round trip at most, evenly spaced, and reports gather meanwhile. So a lone
+	// report does not wait, and a busy link carries larger bundles in fewer packets, of which fewer are lost.
+	perTrip = 8
+	fewSent = 100
+	// mostInFlight leaves room for large loads on a long link, and for confirms that are late.
+	mostInFlight  = 32
 	inFlightBytes = 8 << 20
 	// A link that confirms the backlog within quickTrip takes it faster than it could be parked.
 	quickTrip = 200 * time.Millisecond
@@ -61,7 +62,7 @@ func (l *lane) run() error {
 	look := time.NewTicker(lookEvery)
 	defer look.Stop()
 	for loads, bytes := 0, 0; ; {
-		for loads >= l.inFlight() || bytes >= inFlightBytes || len(freed) > 0 {
+		for loads >= mostInFlight || bytes >= inFlightBytes || len(freed) > 0 {
 			loads, bytes = loads-1, bytes-<-freed
 		}
 		next, err := l.next(look.C)
@@ -75,12 +76,12 @@ func (l *lane) run() error {
 		next.msgs = l.province.uplink.messages(next.reports)
 		next.sent = time.Now()
 		next.outcomes = l.far.Publish(next.msgs...)
+		small := len(next.reports) < fewSent && next.bytes < envelope.LargeBody/8
 		sent <- next
+		if small && l.number != urgent {
+			broker.Sleep(l.link.Taking, time.Duration(l.shortestTrip.Load())/perTrip)
+		}
 	}
-}
-
-func (l *lane) inFlight() int {
-	return min(max(int(time.Duration(l.shortestTrip.Load())/loadEvery), leastInFlight), mostInFlight)
 }
 
 // next waits for a load, and returns nil once the link stops. Parked reports come first, which keeps the lane's order.

@@ -28,8 +28,6 @@ const (
 	// prefetch lets all of a province's stations report at once, with none parked.
 	prefetch  = 5000
 	heldBytes = 24 << 20
-	// gather holds a steady flow to 100 bundles a second. Each costs both brokers as much as several reports.
-	gather = 10 * time.Millisecond
 	// stopWait bounds how long a clean stop waits for the confirms of what is on the link.
 	stopWait = 10 * time.Second
 )
@@ -87,7 +85,7 @@ func (u *Uplink) serve(session *broker.Session) error {
 	if err != nil {
 		return err
 	}
-	from := broker.Subscription{Queue: u.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes, Gather: gather}
+	from := broker.Subscription{Queue: u.Names.Uplink, Prefetch: prefetch, MaxBytes: heldBytes}
 	source, waiting, err := u.Queues.Open(session, from)
 	if err != nil {
 		return err

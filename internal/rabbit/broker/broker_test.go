@@ -253,27 +253,6 @@ func TestALinkIsTriedAgainSoonUnlessTheBrokerRefused(t *testing.T) {
 	}
 }
 
-func TestGatheringEndsOnceNothingIsInFlight(t *testing.T) {
-	t.Parallel()
-	vhost := labtest.Vhost(t)
-	declare(t, vhost, "q", nil)
-	e := endpoint(t, vhost.AMQP)
-	_, p := publisher(t, e, 1)
-	c, err := e.Consume(t.Context(), broker.Subscription{Queue: "q", Prefetch: 10, Gather: time.Hour})
-	labtest.Must(t, err)
-	labtest.Must(t, p.Send(message("q", "first")))
-	first := take(t, c, 1)
-	labtest.Must(t, p.Send(message("q", "second")))
-
-	short, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
-	if got, err := c.Next(short, 1); err == nil {
-		t.Fatalf("%s came while the first was in flight", got[0].Body)
-	}
-	labtest.Must(t, c.Ack(first...))
-	take(t, c, 1)
-}
-
 func TestHeadersThatTheLibraryCannotReadDoNotKillTheConsumer(t *testing.T) {
 	t.Parallel()
 	labtest.EachVersion(t, func(t *testing.T, vhost lab.Access) {

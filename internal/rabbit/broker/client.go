@@ -54,15 +54,25 @@ func (e Endpoint) Connect(ctx context.Context, window int) (Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &client{
-		conn: conn, window: window, publishers: map[string]*Publisher{}, readers: map[string]*amqp.Channel{},
-	}, nil
+	c := &client{
+		conn: conn, window: window, first: make(chan *Publisher, 1),
+		publishers: map[string]*Publisher{}, readers: map[string]*amqp.Channel{},
+	}
+	go func() {
+		defer close(c.first)
+		if p, err := conn.Publisher(window); err == nil { // The first publish meets the failure again.
+			c.first <- p
+		}
+	}()
+	return c, nil
 }
 
 // A client has a channel for each exchange and each queue, since the broker closes a channel over a missing one.
 type client struct {
 	conn   *Conn
 	window int
+	// first is opened ahead, since that takes two round trips.
+	first chan *Publisher
 
 	mu         sync.Mutex
 	publishers map[string]*Publisher
@@ -100,11 +110,15 @@ func (c *client) publisher(exchange string) (*Publisher, error) {
 	if len(c.publishers) >= int(c.conn.amqp.Config.ChannelMax)/2 { // The broker sets the limit: 2,047 by default.
 		c.retireOne()
 	}
-	p, err := c.conn.Publisher(c.window)
-	if err == nil {
-		c.publishers[exchange] = p
+	p := <-c.first
+	if p == nil {
+		var err error
+		if p, err = c.conn.Publisher(c.window); err != nil {
+			return nil, err
+		}
 	}
-	return p, err
+	c.publishers[exchange] = p
+	return p, nil
 }
 
 // retireOne frees a channel, once all that was published on it has its outcome.

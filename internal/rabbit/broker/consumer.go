@@ -5,7 +5,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -13,12 +12,8 @@ import (
 // TagPrefix starts the consumer tag of a [Consumer], unless its Subscription sets another.
 const TagPrefix = "metrelay-"
 
-const (
-	// batchBytes ends a batch, so that large messages are not all worked on at once.
-	batchBytes = 1 << 20
-	// fewMessages is the most in a batch that counts as small.
-	fewMessages = 100
-)
+// batchBytes ends a batch, so that large messages are not all worked on at once.
+const batchBytes = 1 << 20
 
 // A Subscription says what to consume, and how much to hold unacknowledged.
 type Subscription struct {
@@ -30,9 +25,6 @@ type Subscription struct {
 	Fixed bool
 	// MaxBytes limits their bytes, give or take one, but two may always be held; the default is 16 MiB.
 	MaxBytes int
-	// Gather is the least time from one small batch to the next, while an earlier one is unacknowledged. A steady
-	// trickle then costs each later step one turn for many messages; a lone message and a backlog are not delayed.
-	Gather time.Duration
 	// Tag starts the consumer tag; the default is TagPrefix.
 	Tag  string
 	Args amqp.Table
@@ -45,13 +37,9 @@ type Consumer struct {
 	ch      *amqp.Channel
 	arrived chan *amqp.Delivery
 	budget  *budget
-	gather  time.Duration
-	// nextBatch is when the next batch is due. Only Next uses it.
-	nextBatch time.Time
 	// room is how many more deliveries Next may give out. After a change of prefetch, more may have arrived.
 	room      atomic.Int64
 	roomFreed chan struct{}
-	prefetch  int64
 
 	mu    sync.Mutex
 	acked uint64          // every tag up to this one is acknowledged
@@ -79,10 +67,9 @@ func (c *Conn) Consume(s Subscription) (*Consumer, error) {
 	}
 	consumer := &Consumer{
 		Conn: c, ch: ch, arrived: make(chan *amqp.Delivery, 2*s.Prefetch), ahead: map[uint64]bool{},
-		budget: newBudget(cmp.Or(s.MaxBytes, 16<<20)), gather: s.Gather, roomFreed: make(chan struct{}, 1),
-		prefetch: int64(s.Prefetch),
+		budget: newBudget(cmp.Or(s.MaxBytes, 16<<20)), roomFreed: make(chan struct{}, 1),
 	}
-	consumer.room.Store(consumer.prefetch)
+	consumer.room.Store(int64(s.Prefetch))
 	prefetcher := newPrefetcher(consumer, s)
 	if err := prefetcher.start(); err != nil {
 		return nil, err
@@ -118,16 +105,6 @@ func (c *Consumer) holdAcks() (resume func()) {
 // was replaced to change the prefetch lasts until its deliveries are acknowledged.
 func (c *Consumer) Subscriptions() int { return c.budget.subscriptions() }
 
-func (c *Consumer) awaitGathering(ctx context.Context) {
-	for c.room.Load() < c.prefetch && time.Now().Before(c.nextBatch) && ctx.Err() == nil {
-		select {
-		case <-c.roomFreed:
-		case <-time.After(time.Until(c.nextBatch)):
-		case <-ctx.Done():
-		}
-	}
-}
-
 func (c *Consumer) awaitRoom(ctx context.Context) error {
 	for c.room.Load() <= 0 {
 		select {
@@ -147,8 +124,7 @@ func (c *Consumer) Next(ctx context.Context, limit int) ([]*amqp.Delivery, error
 	if err := cmp.Or(ctx.Err(), c.Err()); err != nil {
 		return nil, err
 	}
-	c.awaitGathering(ctx)
-	if err := cmp.Or(ctx.Err(), c.awaitRoom(ctx)); err != nil {
+	if err := c.awaitRoom(ctx); err != nil {
 		return nil, err
 	}
 	select {
@@ -158,9 +134,6 @@ func (c *Consumer) Next(ctx context.Context, limit int) ([]*amqp.Delivery, error
 		for len(batch) < limit && size < batchBytes && len(c.arrived) > 0 {
 			d = <-c.arrived
 			batch, size = append(batch, d), size+len(d.Body)
-		}
-		if c.gather > 0 && len(batch) < fewMessages && size < batchBytes/8 {
-			c.nextBatch = time.Now().Add(c.gather)
 		}
 		c.room.Add(-int64(len(batch)))
 		return batch, nil
