@@ -131,7 +131,7 @@ func (a *agent) pumpPaced(outer *broker.Session, first *broker.Conn, delay time.
 		if err != nil {
 			return err
 		}
-		if err := conn.YieldTo(first, delay); err != nil {
+		if _, err := conn.YieldTo(first, delay); err != nil {
 			return err
 		}
 		return a.pump(s, conn, take)

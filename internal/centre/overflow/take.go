@@ -15,7 +15,7 @@ import (
 )
 
 // mergeSize is the size, by [bundle.Size], up to which small bundles are taken together.
-const mergeSize = bundle.MaxSize / 8
+const mergeSize = bundle.MaxSize / 3
 
 // A Load is reports that were taken from one queue. They return to it when the connection ends, unless Ack is called.
 type Load struct {

@@ -297,10 +297,12 @@ func (c *client) Delete(name string) error {
 	})
 }
 
-func (c *client) Attach(name, _, _ string) error             { return c.on(name, func(*queue) {}) }
-func (c *client) YieldTo(broker.Client, time.Duration) error { return nil }
-func (c *client) Blocked() bool                              { return false }
-func (c *client) Address() string                            { return "model" }
-func (c *client) Done() <-chan struct{}                      { return c.life.Done() }
-func (c *client) Err() error                                 { return context.Cause(c.life) }
-func (c *client) Close()                                     { c.end(errors.New("closed")) }
+func (c *client) Attach(name, _, _ string) error                              { return c.on(name, func(*queue) {}) }
+func (c *client) YieldTo(broker.Client, time.Duration) (time.Duration, error) { return 0, nil }
+func (c *client) Blocked() bool                                               { return false }
+func (c *client) Address() string                                             { return "model" }
+func (c *client) Done() <-chan struct{}                                       { return c.life.Done() }
+
+func (c *client) Err() error { return context.Cause(c.life) }
+
+func (c *client) Close() { c.end(errors.New("closed")) }

@@ -46,8 +46,8 @@ type lane struct {
 	near, far broker.Client
 	connected atomic.Bool // far is set
 	refusing  atomic.Bool
-	// shortestTrip is the least time that a confirm has taken, or 0.
-	shortestTrip atomic.Int64
+	// trip is the round trip of the empty link. The urgent lane does not measure it, and so never gathers.
+	trip time.Duration
 }
 
 // run sends until the link stops, and then settles what is on the link.
@@ -78,8 +78,8 @@ func (l *lane) run() error {
 		next.outcomes = l.far.Publish(next.msgs...)
 		small := len(next.reports) < fewSent && next.bytes < envelope.LargeBody/8
 		sent <- next
-		if small && l.number != urgent {
-			broker.Sleep(l.link.Taking, time.Duration(l.shortestTrip.Load())/perTrip)
+		if small {
+			broker.Sleep(l.link.Taking, l.trip/perTrip)
 		}
 	}
 }
@@ -116,7 +116,9 @@ func (l *lane) awaitConfirms(sent <-chan *load, confirmed chan<- *load, freed ch
 	defer l.province.keepsUp.Store(false)
 	for next := range sent {
 		if err := l.await(next); err == nil {
-			l.noteTrip(time.Since(next.sent))
+			if l.number == backlog {
+				l.province.keepsUp.Store(time.Since(next.sent) < quickTrip)
+			}
 			confirmed <- next
 		} else {
 			l.link.Fail(err)
@@ -128,15 +130,6 @@ func (l *lane) awaitConfirms(sent <-chan *load, confirmed chan<- *load, freed ch
 		freed <- next.bytes
 	}
 	return nil
-}
-
-func (l *lane) noteTrip(trip time.Duration) {
-	if least := l.shortestTrip.Load(); least == 0 || int64(trip) < least {
-		l.shortestTrip.Store(int64(trip))
-	}
-	if l.number == backlog {
-		l.province.keepsUp.Store(trip < quickTrip)
-	}
 }
 
 // release notes confirmed loads in the journal, several at a time, and then acks them.

@@ -99,10 +99,10 @@ func (p *province) runLink(link *broker.Session) error {
 func (l *lane) connect(dial broker.Dialer, first broker.Client) (err error) {
 	l.far = first
 	if l.number != urgent {
-		l.far, err = l.link.Connect(dial, window)
-		if err == nil {
-			err = l.far.YieldTo(first, [lanes]time.Duration{live: liveQueueing, backlog: backlogQueueing}[l.number])
+		if l.far, err = l.link.Connect(dial, window); err != nil {
+			return err
 		}
+		l.trip, err = l.far.YieldTo(first, [lanes]time.Duration{live: liveQueueing, backlog: backlogQueueing}[l.number])
 	}
 	l.connected.Store(err == nil)
 	return err

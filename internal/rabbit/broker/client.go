@@ -31,7 +31,7 @@ type Client interface {
 	// Delete deletes a queue with all that it holds.
 	Delete(queue string) error
 	// YieldTo is [Conn.YieldTo].
-	YieldTo(other Client, queueing time.Duration) error
+	YieldTo(other Client, queueing time.Duration) (time.Duration, error)
 	// Blocked reports whether the broker has an alarm, and has stopped reading from this connection.
 	Blocked() bool
 	// Address is the host and port that answered.
@@ -205,7 +205,7 @@ func (c *client) Delete(queue string) error {
 	})
 }
 
-func (c *client) YieldTo(other Client, queueing time.Duration) error {
+func (c *client) YieldTo(other Client, queueing time.Duration) (time.Duration, error) {
 	return c.conn.YieldTo(other.(*client).conn, queueing)
 }
 

@@ -10,20 +10,22 @@ import (
 )
 
 const (
-	probes = 4
+	probes = 8
 	// firstChunk suits a round trip of up to shortTrip. A longer one starts at the same rate, so with larger chunks.
-	firstChunk   = 1 << 10
+	firstChunk   = 512
 	shortTrip    = 50 * time.Millisecond
 	longestStart = 16
-	// A chunk's own passage counts as queueing, and the chunks must fill a round trip. So past longTrip, the queueing
-	// that is allowed grows with the round trip.
+	// A chunk's own passage counts as queueing, and the chunks must fill a round trip. So past twice longTrip,
+	// the queueing that is allowed grows with the round trip.
 	longTrip = 180 * time.Millisecond
 	minChunk = 256
 	maxChunk = 1 << 20
+	// mostUnsent keeps a probe from passing its chunk while TCP holds that back, as in its slow start.
+	mostUnsent = 16 << 10
 	// An answer asks for at most growth times the window that it was sent with. While the link
 	// shows no queue, it asks for up to steepest more than the present one.
 	growth   = 3
-	steepest = 0.4
+	steepest = 0.18
 	// rebaseAfter is how long the smallest window may stay too slow before the path counts as having become longer.
 	rebaseAfter = 30 * time.Second
 )
@@ -33,21 +35,24 @@ const (
 //
 // It writes in chunks, and follows each with a request on the other connection.
 // The answer shows that the chunk has passed the bottleneck, and how long the
-// queue there was. At most four chunks are unanswered, and their size follows
+// queue there was. At most eight chunks are unanswered, and their size follows
 // the measured delay, as in FAST TCP. The kernel's own figures would not do:
 // they end at the first proxy.
 type pacer struct {
 	queueing time.Duration
 	free     chan *amqp.Channel
 
-	// Only the socket's writer uses these three.
-	probe   probe
-	credit  int
-	written latest
+	// Only the socket's writer uses these.
+	probe probe
+	// limitedFor is how many more chunks count as limited by the window. Answers often come together.
+	limitedFor int
+	credit     int
+	written    latest
 
 	mu            sync.Mutex
 	wanted        latest        // what each answer asks for; their greatest leaves out a busy machine's jitter
 	base          time.Duration // the round trip of an empty link
+	lastTrip      time.Duration // of the last answer that no lost packet delayed
 	roomySeen     time.Time     // when the window was last above its floor
 	retransmitted int           // how many answers in a row were put down to a lost packet
 }
@@ -85,8 +90,9 @@ func newPacer(queueing time.Duration) *pacer {
 
 // YieldTo paces c so that it delays what other sends by about queueing at most, or more on a long link,
 // while it still fills the link. Both must lead to one broker. Of several
-// connections that yield to one, that with the smaller queueing gives way.
-func (c *Conn) YieldTo(other *Conn, queueing time.Duration) error {
+// connections that yield to one, that with the smaller queueing gives way. It returns the round trip.
+func (c *Conn) YieldTo(other *Conn, queueing time.Duration) (time.Duration, error) {
+	limitUnsent(c.sock.Conn, mostUnsent)
 	p := newPacer(queueing)
 	errs := make(chan error, probes)
 	for range probes {
@@ -101,17 +107,19 @@ func (c *Conn) YieldTo(other *Conn, queueing time.Duration) error {
 	}
 	for range probes {
 		if err := <-errs; err != nil {
-			return err
+			return 0, err
 		}
 	}
 	p.start()
+	trip := p.base
 	c.sock.pacer.Store(p)
-	return nil
+	return trip, nil
 }
 
 // start sizes the window once the round trip is known.
 func (p *pacer) start() {
-	p.queueing = time.Duration(float64(p.queueing) * max(float64(p.base)/float64(longTrip), 1))
+	p.lastTrip = p.base
+	p.queueing = time.Duration(float64(p.queueing) * max(float64(p.base)/float64(2*longTrip), 1))
 	chunk := firstChunk * min(max(float64(p.base)/float64(shortTrip), 1), longestStart)
 	for range probes {
 		p.wanted.add(chunk)
@@ -123,7 +131,10 @@ func (p *pacer) start() {
 // the connection is closing it lets all pass, unpaced.
 func (p *pacer) admit(life context.Context, n int) (admitted int, paced bool) {
 	if p.credit == 0 {
-		p.probe.limited = len(p.free) <= 1
+		if p.limitedFor--; len(p.free) <= 1 {
+			p.limitedFor = probes
+		}
+		p.probe.limited = p.limitedFor > 0
 		select {
 		case p.probe.Channel = <-p.free:
 		case <-life.Done():
@@ -165,11 +176,7 @@ func (p *pacer) adjust(sent probe, trip time.Duration, now time.Time) {
 		p.base, p.roomySeen = trip, now
 	}
 	ratio := float64(p.base+p.queueing) / float64(max(trip, 1))
-	// On a long link, a packet that is sent again delays every answer by more than the pacer's own queue would.
-	if p.retransmitted++; p.base < longTrip || trip < p.base*3/2+p.queueing {
-		p.retransmitted = 0
-	}
-	if ratio > 1 && !sent.limited || 0 < p.retransmitted && p.retransmitted <= probes {
+	if p.wasRetransmitted(trip) || ratio > 1 && !sent.limited {
 		p.wanted.add(p.chunk())
 		return
 	}
@@ -178,6 +185,22 @@ func (p *pacer) adjust(sent probe, trip time.Duration, now time.Time) {
 		want = max(want, p.chunk()*p.climb(), firstChunk)
 	}
 	p.wanted.add(min(max(want, minChunk), maxChunk))
+	if p.base > longTrip && ratio < 1 { // So long a delay is no jitter, and the next answers come too late.
+		for range probes {
+			p.wanted.add(p.wanted[0])
+		}
+	}
+}
+
+// wasRetransmitted tells a lost packet from a queue, on a long link. A loss adds much
+// of a round trip at once to the answers behind it, while a queue grows by the chunk.
+func (p *pacer) wasRetransmitted(trip time.Duration) bool {
+	if p.base > longTrip && trip > p.lastTrip+p.base/3 && p.retransmitted < probes {
+		p.retransmitted++
+		return true
+	}
+	p.lastTrip, p.retransmitted = trip, 0
+	return false
 }
 
 // climb is the gentler, the longer the link: news of a queue takes a round trip, and the window grows meanwhile.

@@ -63,7 +63,7 @@ func TestPacerFillsALinkAndKeepsItsQueueShort(t *testing.T) {
 
 func TestPacerFillsASatelliteLinkThatLosesPackets(t *testing.T) {
 	satellite := line{bytesPerSecond: 250e3, trip: 600 * time.Millisecond, loseEvery: 50}
-	if share, longest := satellite.carry(t, 0, time.Minute); share < 0.85 || longest > time.Second {
+	if share, longest := satellite.carry(t, 0, time.Minute); share < 0.7 || longest > 700*time.Millisecond {
 		t.Errorf("the link is %.0f%% full, and its queue up to %s long", 100*share, longest)
 	}
 }
