@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -36,7 +37,10 @@ func (t *Topic) Rates(q Query, by string) (api.Table, error) {
 	}
 	var today api.Counts
 	reader := dayReader{rowOf: func(station, centre, code string) *api.Counts {
-		name := t.Stations.Lookup(station, "name")
+		var name string
+		if q.Search != "" {
+			name = t.Stations.Lookup(station, "name")
+		}
 		switch {
 		case q.Code != "" && q.Code != code || !q.selects(station, name, centre):
 			return nil
@@ -48,7 +52,7 @@ func (t *Topic) Rates(q Query, by string) (api.Table, error) {
 			return &group(code).Counts
 		}
 		row := group(station)
-		row.Name, row.Centre = name, centre
+		row.Centre = centre
 		return &row.Counts
 	}}
 	now, state := time.Now(), t.Ledger.State()
@@ -75,16 +79,26 @@ func (t *Topic) Rates(q Query, by string) (api.Table, error) {
 	for _, row := range rows {
 		row.Derive()
 	}
-	sortRates(rows, by)
-	return newTable(by, rows, q, covered), nil
+	slices.SortFunc(rows, func(a, b *api.Row) int { return cmp.Compare(a.Key, b.Key) })
+	if by != "station" {
+		return newTable(by, rows, q, covered), nil
+	}
+	table := newTable(by, worstFirst(rows), q, covered)
+	for i := range table.Rows {
+		table.Rows[i].Name = t.Stations.Lookup(table.Rows[i].Key, "name")
+	}
+	return table, nil
 }
 
-// sortRates puts stations worst first, and the rest in order.
-func sortRates(rows []*api.Row, by string) {
-	slices.SortFunc(rows, func(a, b *api.Row) int {
-		if worse := cmp.Compare(b.Expected-b.OnTime, a.Expected-a.OnTime); by == "station" && worse != 0 {
-			return worse
-		}
-		return cmp.Compare(a.Key, b.Key)
-	})
+// worstFirst orders rows by their reports that were not on time. Equal ones keep their order.
+func worstFirst(rows []*api.Row) []*api.Row {
+	byShortfall := map[int64][]*api.Row{}
+	for _, row := range rows {
+		byShortfall[row.OnTime-row.Expected] = append(byShortfall[row.OnTime-row.Expected], row)
+	}
+	ordered := make([]*api.Row, 0, len(rows))
+	for _, shortfall := range slices.Sorted(maps.Keys(byShortfall)) {
+		ordered = append(ordered, byShortfall[shortfall]...)
+	}
+	return ordered
 }
