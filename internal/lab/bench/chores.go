@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,11 +12,14 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/topology"
 )
 
 // open gives every station an agent, and starts the ingest.
@@ -52,6 +56,30 @@ func (d *desk) subscribe() {
 		return "", errors.Join(err, filled(d.National.Access, "Q.OBS.TO.LATE", d.stations*99/100))
 	})
 	d.metctl("unsubscribe", "", "unsubscribe", broker, "--yes", "LATE")
+	d.timedUntilRead("subscribe --from in batches, until read", "Q.OBS.TO.LATE",
+		slices.Concat([]string{"subscribe"}, broker, []string{"--form", "batch", "--from", "2h", "LATE"}))
+	d.metctl("", "", "unsubscribe", broker, "--yes", "LATE")
+}
+
+// timedUntilRead times a command of metctl until a consumer of the queue has read an hour's reports.
+func (d *desk) timedUntilRead(name, queue string, args []string) {
+	ctx, cancel := context.WithTimeout(d.ctx, patience)
+	defer cancel()
+	d.timed(name, "", func() (string, error) {
+		var running errgroup.Group
+		running.Go(func() error { return d.Programs.Run("metctl", args...) })
+		left := d.stations * 99 / 100
+		sim.Consume(ctx, d.National.AMQP, queue, func(delivery *amqp.Delivery) {
+			reports, _ := envelope.Unpack(delivery) // A failure shows as reports that do not come.
+			if left -= len(reports); left <= 0 {
+				cancel()
+			}
+		})
+		if left > 0 {
+			return "", errors.Join(running.Wait(), fmt.Errorf("%d reports did not reach %s", left, queue))
+		}
+		return "", running.Wait()
+	})
 }
 
 func (d *desk) ask() {
@@ -93,49 +121,63 @@ func (d *desk) watch() {
 	d.metctl("replay of an hour", "", "replay", server, "--queue", "MICAPS", "--by", "observation",
 		"--from", d.sample.OTime, "--to", d.sample.OTime)
 	d.timed("", "", func() (string, error) { return "", filled(d.National.Access, lab.MICAPSQueue, d.stations*99/100) })
+	d.metctl("", "", "subscribe", d.National.Flags(), "--form", "batch", "AGAIN")
+	d.timedUntilRead("replay of an hour in batches, until read", "Q.OBS.TO.AGAIN", slices.Concat([]string{"replay"},
+		server, []string{"--queue", "AGAIN", "--by", "observation", "--from", d.sample.OTime, "--to", d.sample.OTime}))
 }
 
 func (d *desk) deliver() {
-	folder, marks := d.path("delivered"), d.path("marks")
-	d.deliverAll("a folder", d.stations, func() int {
-		files, _ := filepath.Glob(filepath.Join(folder, "Z_*")) // The pattern is valid.
-		return len(files)
-	}, "--folder", folder)
-	d.deliverAll("a command", d.stations/10, func() int {
+	marks := d.path("marks")
+	d.deliverAll("a command", envelope.Raw, d.stations/10, func() int {
 		return int(diskUse(marks))
 	}, "--", "sh", "-c", `echo >> "$0"`, marks)
-	d.deliverAll("a broker", d.stations, func() int {
-		q, _ := d.Province.Queue(lab.ProcessorQueue) // A failure shows as reports that do not come.
-		return q.Messages
-	}, "--to-broker", d.Province.AMQP, "--to-exchange", lab.Exchange)
+	for round, form := range []envelope.Form{envelope.Raw, envelope.Batch} {
+		folder := d.path("delivered-" + string(form))
+		d.deliverAll("a folder", form, d.stations, func() int {
+			files, _ := filepath.Glob(filepath.Join(folder, "Z_*")) // The pattern is valid.
+			return len(files)
+		}, "--folder", folder)
+		d.deliverAll("a broker", form, d.stations, func() int {
+			q, _ := d.Province.Queue(lab.ProcessorQueue) // A failure shows as reports that do not come.
+			return q.Messages - round*d.stations
+		}, "--to-broker", d.Province.AMQP, "--to-exchange", lab.Exchange)
+	}
+}
+
+// fill makes a national queue that holds so many reports in a form.
+func (d *desk) fill(queue string, form envelope.Form, count int) error {
+	endpoint, err := sim.Endpoint(d.National.AMQP)
+	if err != nil {
+		return err
+	}
+	client, err := endpoint.Connect(d.ctx, 1000)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	if err := client.Declare(queue, amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum}); err != nil {
+		return err
+	}
+	source, reports := network(d.seed, count).Surface, make([]*envelope.Report, count)
+	for i := range reports {
+		reports[i] = source(i)
+	}
+	messages := routing.NewWriter(topology.Names{}).ToQueue(queue, form, reports)
+	messages.Publish(client)
+	_, refusal, err := messages.Await()
+	return errors.Join(refusal, err)
 }
 
 // deliverAll fills a queue, and times metctl deliver until the target has it all.
-func (d *desk) deliverAll(target string, count int, delivered func() int, args ...string) {
-	queue := "Q.BENCH." + strings.TrimPrefix(target, "a ")
-	d.timed("", "", func() (string, error) {
-		err := d.National.Do(func(ch *amqp.Channel) error {
-			_, err := ch.QueueDeclare(queue, true, false, false, false,
-				amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum})
-			return errors.Join(err, ch.ExchangeDeclare(queue, "fanout", true, false, false, false, nil),
-				ch.QueueBind(queue, "", queue, false, nil))
-		})
-		if err != nil {
-			return "", err
-		}
-		load := sim.Load{
-			Source:   network(d.seed, count).Surface,
-			Count:    count,
-			Exchange: queue,
-		}
-		return "", load.Send(d.ctx, d.National.AMQP)
-	})
+func (d *desk) deliverAll(target string, form envelope.Form, count int, delivered func() int, args ...string) {
+	queue := fmt.Sprint("Q.BENCH.", strings.TrimPrefix(target, "a "), ".", form)
+	d.timed("", "", func() (string, error) { return "", d.fill(queue, form, count) })
 	p := &lab.Process{
 		Name: "metctl deliver", Path: d.Programs("metctl"), Log: d.path(queue + ".log"),
 		Args: append([]string{"deliver", "--broker", d.National.AMQP, "--queue", queue}, args...),
 	}
 	defer p.Kill()
-	d.timed("deliver to "+target, "", func() (string, error) {
+	d.timed(fmt.Sprintf("deliver to %s, %s", target, form), "", func() (string, error) {
 		err := p.Start()
 		for began := time.Now(); err == nil && delivered() < count; time.Sleep(time.Since(began) / 20) {
 			if !p.Running() || time.Since(began) > 3*patience {
