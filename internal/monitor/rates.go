@@ -37,12 +37,8 @@ func (t *Topic) Rates(q Query, by string) (api.Table, error) {
 	}
 	var today api.Counts
 	reader := dayReader{rowOf: func(station, centre, code string) *api.Counts {
-		var name string
-		if q.Search != "" {
-			name = t.Stations.Lookup(station, "name")
-		}
 		switch {
-		case q.Code != "" && q.Code != code || !q.selects(station, name, centre):
+		case q.Code != "" && q.Code != code || !q.selects(station, t.searchedName(q, station), centre):
 			return nil
 		case byTime:
 			return &today
@@ -79,15 +75,28 @@ func (t *Topic) Rates(q Query, by string) (api.Table, error) {
 	for _, row := range rows {
 		row.Derive()
 	}
+	return t.ratesTable(by, rows, q, covered), nil
+}
+
+// searchedName spares a query that searches nothing the look-up of each station's name.
+func (t *Topic) searchedName(q Query, station string) string {
+	if q.Search == "" {
+		return ""
+	}
+	return t.Stations.Lookup(station, "name")
+}
+
+// ratesTable puts stations worst first, and the rest in order.
+func (t *Topic) ratesTable(by string, rows []*api.Row, q Query, covered api.Coverage) api.Table {
 	slices.SortFunc(rows, func(a, b *api.Row) int { return cmp.Compare(a.Key, b.Key) })
 	if by != "station" {
-		return newTable(by, rows, q, covered), nil
+		return newTable(by, rows, q, covered)
 	}
 	table := newTable(by, worstFirst(rows), q, covered)
 	for i := range table.Rows {
 		table.Rows[i].Name = t.Stations.Lookup(table.Rows[i].Key, "name")
 	}
-	return table, nil
+	return table
 }
 
 // worstFirst orders rows by their reports that were not on time. Equal ones keep their order.

@@ -74,7 +74,7 @@ func (r Reserve) fill(ctx context.Context) error {
 // filled reads from a stream's last block how much it holds.
 func (r Reserve) filled(ctx context.Context, conn *broker.Conn, stream string) (int64, error) {
 	_, err := conn.Inspect(stream)
-	if broker.IsNotFound(err) {
+	if errors.Is(err, broker.ErrNoQueue) {
 		return 0, nil
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ package reserve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -130,7 +131,7 @@ func (r Reserve) spend(ctx context.Context) error {
 	defer conn.Close()
 	for _, stream := range r.streams() {
 		_, err := conn.Inspect(stream)
-		if broker.IsNotFound(err) {
+		if errors.Is(err, broker.ErrNoQueue) {
 			continue
 		}
 		if err != nil {
@@ -156,7 +157,7 @@ func (r Reserve) remove(ctx context.Context) error {
 		if err == nil {
 			err = deleteStream(conn, stream)
 		}
-		if err != nil && !broker.IsNotFound(err) {
+		if err != nil && !errors.Is(err, broker.ErrNoQueue) {
 			return err
 		}
 	}
