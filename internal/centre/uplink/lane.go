@@ -13,6 +13,8 @@ const (
 	// report does not wait, and a busy link carries larger bundles in fewer packets, of which fewer are lost.
 	perTrip = 8
 	fewSent = 100
+	// A backlog that goes unparked gathers for longer, since small bundles cost a cluster much more.
+	backlogGather = 50 * time.Millisecond
 	// mostInFlight leaves room for large loads on a long link, and for confirms that are late.
 	mostInFlight  = 32
 	inFlightBytes = 8 << 20
@@ -76,12 +78,25 @@ func (l *lane) run() error {
 		next.msgs = l.province.uplink.messages(next.reports)
 		next.sent = time.Now()
 		next.outcomes = l.far.Publish(next.msgs...)
-		small := len(next.reports) < fewSent && next.bytes < envelope.LargeBody/8
+		wait := l.gatherAfter(next)
 		sent <- next
-		if small {
-			broker.Sleep(l.link.Taking, l.trip/perTrip)
-		}
+		broker.Sleep(l.link.Taking, wait)
 	}
+}
+
+// gatherAfter is how long the next load gathers.
+func (l *lane) gatherAfter(sent *load) time.Duration {
+	size := 0
+	for _, t := range sent.fresh {
+		size += t.size
+	}
+	switch {
+	case l.number == backlog && sent.fresh != nil && size < loadSize*3/4:
+		return backlogGather
+	case len(sent.reports) < fewSent && sent.bytes < envelope.LargeBody/8:
+		return l.trip / perTrip
+	}
+	return 0
 }
 
 // next waits for a load, and returns nil once the link stops. Parked reports come first, which keeps the lane's order.
