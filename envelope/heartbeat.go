@@ -30,6 +30,14 @@ type Heartbeat struct {
 	Held      int       `json:"held"`              // files that are not yet whole
 	FreeBytes uint64    `json:"free_bytes"`        // on the spool's disk
 	Problem   string    `json:"problem,omitempty"` // what keeps the agent from taking files
+	Large     *Transfer `json:"large,omitempty"`   // the large file that is being sent
+}
+
+// A Transfer is how far a sender has got with a large file, in bytes.
+type Transfer struct {
+	FileName string `json:"file_name"`
+	Size     int64  `json:"size"`
+	Sent     int64  `json:"sent"`
 }
 
 // IsHeartbeatKey reports whether a routing key is a heartbeat's.

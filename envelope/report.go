@@ -77,6 +77,14 @@ func Digest(body []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// FileDigest is the [Digest] of the Body or, for a large file, its SHA256.
+func (r *Report) FileDigest() string {
+	if r.IsLarge() && len(r.Body) == 0 {
+		return r.SHA256
+	}
+	return Digest(r.Body)
+}
+
 // Seal gives a new report its UUID, digest and SendTime, fills in the headers
 // that have a default, and validates it. Store the result, so that a retry
 // sends the same report.
@@ -85,7 +93,7 @@ func (r *Report) Seal(now time.Time) error {
 	if err != nil {
 		return err
 	}
-	r.UUID, r.SHA256, r.SendTime = id.String(), Digest(r.Body), FormatStamp(now)
+	r.UUID, r.SHA256, r.SendTime = id.String(), r.FileDigest(), FormatStamp(now)
 	setDefault(&r.Lane, LaneLive)
 	r.fillDefaults()
 	return r.Validate()
@@ -115,6 +123,9 @@ func (r *Report) Identity() [16]byte {
 func (r *Report) appendIdentity(b []byte) []byte {
 	for _, field := range [...]string{r.Code, r.Source(), r.OTime, r.FileName, r.SHA256, r.BBB, r.Resend} {
 		b = append(append(b, field...), 0)
+	}
+	if r.IsPiece() {
+		b = append(append(b, r.Get(digestHeader)...), r.Get(numberHeader)+"\x00"...)
 	}
 	revised, _ := r.Extra[RevisedHeader].(string)
 	return append(b, revised...)

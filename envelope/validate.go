@@ -23,20 +23,26 @@ const (
 	MaxNesting = 8
 )
 
-// Validate says why a report cannot be carried. It does not check the digest,
-// which [FromDelivery] does.
+var errEmpty = errors.New("the body is empty")
+
+// Validate says why a report, a large file or a piece cannot be carried. It does not check
+// the digest, which [FromDelivery] does.
 func (r *Report) Validate() error {
 	switch {
-	case len(r.Body) == 0:
-		return errors.New("the body is empty")
+	case len(r.Body) == 0 && !r.IsLarge():
+		return errEmpty
 	case len(r.Body) > MaxBody:
 		return fmt.Errorf("the body has %d bytes, over the limit of 15 MiB", len(r.Body))
 	case len(r.Key) > MaxName:
 		return fmt.Errorf("the routing key is too long: %d bytes, over the limit of %d", len(r.Key), MaxName)
 	case strings.IndexByte(r.Key, 0) >= 0:
 		return errors.New("the routing key holds a NUL byte")
-	case !strings.HasPrefix(r.Key, "R."):
-		return fmt.Errorf("the routing key %q does not start with \"R.\"", r.Key)
+	case !strings.HasPrefix(r.Key, "R.") && (!r.IsPiece() || !r.IsLarge()):
+		return fmt.Errorf("the routing key %q does not start with \"R.\", and the message is no piece", r.Key)
+	case r.IsLarge():
+		if err := r.validateLarge(); err != nil {
+			return err
+		}
 	}
 	if err := r.validateHeader(); err != nil {
 		return err

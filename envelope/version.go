@@ -24,7 +24,7 @@ func (r *Report) Observation() string {
 		name = nameCorrection.ReplaceAllString(name, "$2")
 		mark = markCorrection.ReplaceAllString(mark, "")
 	} else {
-		digest = Digest(r.Body)
+		digest = r.FileDigest()
 	}
 	observed, _ := ParseTime(r.OTime) // A report without OTime has the zero time.
 	return strings.Join([]string{r.Code, r.Source(), observed.Format(time.RFC3339Nano), name, mark, digest}, "\x00")

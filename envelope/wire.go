@@ -63,6 +63,9 @@ func FromDelivery(d *amqp.Delivery) (*Report, error) {
 // check completes and validates a report that has been read.
 func (r *Report) check(messageID string) error {
 	r.fillDefaults()
+	if len(r.Body) == 0 { // A large file is valid with none, but only its pieces are messages.
+		return errEmpty
+	}
 	if err := r.Validate(); err != nil {
 		return err
 	}

@@ -153,6 +153,9 @@ func check(r *envelope.Report, packing Packing) error {
 	if packing == ForStorage && digest != r.SHA256 {
 		return errors.New("it has a wrong digest")
 	}
+	if len(r.Body) == 0 { // A large file is valid with none, but only its pieces are carried.
+		return errors.New("the body is empty")
+	}
 	r.SHA256 = digest
 	return r.Validate()
 }
