@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -108,12 +109,16 @@ func show[T any](c *cli.Context, r remote, path string, print func(*screen, T) e
 
 // save leaves the file as it was unless the whole answer came.
 func (r remote) save(c *cli.Context, path, file string) error {
-	var content bytes.Buffer
-	if err := r.Download(c.Context, path, r.query, &content); err != nil {
+	part, err := os.CreateTemp(filepath.Dir(file), ".metctl-*.part")
+	if err != nil {
+		return fmt.Errorf("write %s: %w", file, err)
+	}
+	defer os.Remove(part.Name())
+	if err := errors.Join(r.Download(c.Context, path, r.query, part), part.Chmod(0o644), part.Close()); err != nil {
 		return err
 	}
 	fmt.Fprintln(c.App.ErrWriter, "writing", command.Printable(file))
-	return os.WriteFile(file, content.Bytes(), 0o644)
+	return os.Rename(part.Name(), file)
 }
 
 // present returns print's verdict with --json too.

@@ -120,6 +120,13 @@ func printReplayed(s *screen, r api.Replayed, dryRun bool) error {
 	if r.OtherCentres > 0 {
 		s.line("Left out %d that belong to other centres.", r.OtherCentres)
 	}
+	if r.TooLarge > 0 {
+		s.line("Left out %d files of over 15 MiB. "+
+			"Only a subscription with --large, or an uplink of bundles, takes them.", r.TooLarge)
+	}
+	if r.PiecesGone > 0 {
+		s.line("Left out %d large files whose pieces are no longer held; pieces_size says how many are.", r.PiecesGone)
+	}
 	if r.Unreadable > 0 {
 		s.line("Left out %d damaged entries of the journal; the server's log names them.", r.Unreadable)
 	}

@@ -51,6 +51,7 @@ func subscribeCommand() *cli.Command {
 				Usage:       "best effort: drop the oldest report when over `N` wait",
 				DefaultText: "never",
 			},
+			on("large", "with --form batch: take files of over 15 MiB too, in pieces"),
 			on("urgent-first", "let urgent reports pass those that wait in the queue"),
 			&cli.StringFlag{
 				Name:  "deadline",
@@ -140,7 +141,7 @@ func applyFlags(c *cli.Context, s *topology.Subscription) error {
 		"exchange": setTo(&s.Exchange, c.String),
 		"max-age":  duration(&s.MaxAge), "max-length": setTo(&s.MaxLength, c.Int), "deadline": duration(&s.Deadline),
 		"urgent-first": setTo(&s.UrgentFirst, c.Bool), "remote": setTo(&s.Remote, c.Bool),
-		"province": setTo(&s.Province, c.Bool),
+		"province": setTo(&s.Province, c.Bool), "large": setTo(&s.Large, c.Bool),
 		"form": func(flag string) error {
 			form, err := envelope.ParseForm(c.String(flag))
 			s.Form = string(form)

@@ -51,6 +51,9 @@ func listSubscriptions(c *cli.Context, since time.Time) error {
 		return err
 	}
 	list, err := office.List(c.Context)
+	if err == nil {
+		err = office.CountPassedOver(c.Context, list)
+	}
 	if err != nil {
 		return err
 	}
@@ -90,6 +93,7 @@ func describeService(s subscription.Status) string {
 	add(s.MaxAge > 0, "at most %s old", s.MaxAge)
 	add(s.MaxLength > 0, "at most %d waiting", s.MaxLength)
 	add(s.UrgentFirst, "urgent first")
+	add(s.Large, "large files too")
 	add(s.Deadline > 0, "deadline %s", s.Deadline)
 	if t := s.Recent; t != nil && t.Reports > 0 {
 		add(true, "met by %d of %d (%.1f%%)", t.InTime, t.Reports, float64(1000*t.InTime/t.Reports)/10)
@@ -101,6 +105,10 @@ func describeService(s subscription.Status) string {
 	add(s.QueueDown, "QUEUE DOWN")
 	if s.Skipped != nil {
 		add(true, "SKIPPED %d since %s", s.Skipped.Count, s.Skipped.From.Format(time.RFC3339))
+	}
+	if c := s.PassedOver; c != nil {
+		add(true, "NOT GIVEN %d large files since %s (they need a subscription with --form batch --large)",
+			c.Files, c.Since.Format(time.RFC3339))
 	}
 	add(!s.BehindSince.IsZero(), "BEHIND since %s", s.BehindSince.Format(time.RFC3339))
 	return strings.Join(parts, ", ")

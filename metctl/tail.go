@@ -98,7 +98,7 @@ func followDelivered(
 			return err
 		}
 		for _, e := range entries {
-			if e.Kind != journal.Delivered || e.Time.Before(since) {
+			if !e.Kind.Passed() || e.Time.Before(since) {
 				continue
 			}
 			if done, err := show(e); done || err != nil {
@@ -108,12 +108,12 @@ func followDelivered(
 	}
 }
 
-func showPassing(c *cli.Context, at time.Time, r *envelope.Report, size int) error {
+func showPassing(c *cli.Context, at time.Time, r *envelope.Report, size int64) error {
 	if c.Bool("json") {
 		return command.PrintJSON(c, struct {
 			envelope.Header
 			Key  string `json:"key"`
-			Size int    `json:"size"`
+			Size int64  `json:"size"`
 		}{r.Header, r.Key, size})
 	}
 	_, err := fmt.Fprintln(c.App.Writer, command.Printable(fmt.Sprintf("%s  %s %-6s %s %s %-3s %7d B  %s",

@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/admin/enrol"
 	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/program/settings"
@@ -94,6 +95,9 @@ func planTopology(c *cli.Context, apply bool) error {
 	plan, err := topology.PlanFor(api.Client, api.VHost, s.Tier, s.Topics)
 	if err == nil && apply {
 		err = plan.Apply(api.Client)
+	}
+	if err == nil && apply {
+		err = enrol.AllowPieces(api)
 	}
 	if err != nil {
 		return err

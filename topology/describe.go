@@ -42,9 +42,11 @@ func (t *Topology) addCommon(n Names) {
 	t.addExchange(n.Control, "fanout", false)
 	t.addQueue(n.Intake, Quorum)
 	t.bind(n.Exchange, "queue", n.Intake, ReportKeys, HeartbeatKeys)
+	t.addQueue(n.Pieces, Quorum)
+	t.bind(n.Exchange, "queue", n.Pieces, PieceKeys)
 	t.addQueue(n.Quarantine, Quorum)
 	maps.Copy(t.addQueue(n.Lease, Quorum), n.Arguments(n.Lease))
-	for _, stream := range []string{n.Journal, n.Totals} {
+	for _, stream := range []string{n.Journal, n.Totals, n.PieceStream, n.FileStates} {
 		maps.Copy(t.addQueue(stream, Stream), n.Arguments(stream))
 	}
 }

@@ -120,7 +120,7 @@ func (l *Live) redeclarable() string {
 // adopted reports whether the topic's exchange feeds a consumer directly.
 func (l *Live) adopted(n Names) bool {
 	return slices.ContainsFunc(l.Bindings, func(b rabbithole.BindingInfo) bool {
-		return b.Source == n.Exchange && b.Destination != n.Intake
+		return b.Source == n.Exchange && b.Destination != n.Intake && b.Destination != n.Pieces
 	})
 }
 

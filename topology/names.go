@@ -31,6 +31,7 @@ func ParseTier(name string) (Tier, error) {
 // The binding keys of the kinds of message.
 const (
 	ReportKeys    = "R.#"
+	PieceKeys     = "P.#"
 	HeartbeatKeys = "H.#"
 	BundleKeys    = "B.*"
 	BacklogKeys   = "B.*.backlog"
@@ -48,6 +49,7 @@ type Topic struct {
 
 	JournalAge  settings.Duration `toml:"journal_age,omitempty" help:"how long the journal keeps a report; 7d at first, then as last applied"`
 	JournalSize settings.Size     `toml:"journal_size,omitempty" help:"the most that the journal takes on each node's disk; 20GiB at first, then as last applied"`
+	PiecesSize  settings.Size     `toml:"pieces_size,omitempty" help:"the most that the pieces of large files take on each node's disk, for replay and download; 20GiB at first, then as last applied"`
 
 	Overrides Names `toml:"names,omitempty" help:"names to use in place of the defaults"`
 }
@@ -69,24 +71,28 @@ type Names struct {
 	Processor  string `toml:"processor,omitempty" help:"the queue that a processor such as MDOS reads (Q.OBS.TO.Server)"`
 	Remote     string `toml:"remote,omitempty" help:"the queue of bundles from other provinces (Q.OBS.FROM.BABJ)"`
 	Wishes     string `toml:"wishes,omitempty" help:"the national queue of what provinces ask to be sent (Q.OBS.WISHES)"`
+	Pieces     string `toml:"pieces,omitempty" help:"the queue of large files' pieces that dispatch reads (Q.OBS.PIECES)"`
 	Quarantine string `toml:"quarantine,omitempty" help:"the queue of what could not be understood (Q.OBS.QUARANTINE)"`
 	Lease      string `toml:"lease,omitempty" help:"the queue that picks the active server (Q.OBS.LEASE)"`
 	Journal    string `toml:"journal,omitempty" help:"the stream of all that passed (S.OBS.JOURNAL)"`
 	Totals     string `toml:"totals,omitempty" help:"the stream of daily totals (S.OBS.TOTALS)"`
+
+	PieceStream string `toml:"piece_stream,omitempty" help:"the stream of the pieces that passed (S.OBS.PIECES)"`
+	FileStates  string `toml:"file_states,omitempty" help:"the stream that says how far each large file has come (S.OBS.FILES)"`
 
 	ParkedPrefix     string `toml:"parked_prefix,omitempty" help:"how the names of the uplink's parking queues start (Q.OBS.PARKED.)"`
 	SubscriberPrefix string `toml:"subscriber_prefix,omitempty" help:"how the names of subscribers' queues start (Q.OBS.TO.)"`
 	OverflowPrefix   string `toml:"overflow_prefix,omitempty" help:"how the names of subscribers' overflow queues start (Q.OBS.OVERFLOW.)"`
 	DownPrefix       string `toml:"down_prefix,omitempty" help:"how the names of the national queues that provinces read start (Q.OBS.DOWN.)"`
 
-	// Parked holds the urgent parking queue, then those of backlog ranks 1 to 3.
-	Parked [4]string `toml:"-"`
+	// Parked holds the urgent parking queue, then those of backlog ranks 1 to 3, then that of pieces.
+	Parked [5]string `toml:"-"`
 }
 
 // Own lists the queues and streams that only the servers read.
 func (n Names) Own() []string {
 	all := append(n.Parked[:], n.Intake, n.Backlog, n.Uplink, n.Remote, n.Wishes, n.Quarantine, n.Lease,
-		n.Journal, n.Totals)
+		n.Pieces, n.Journal, n.Totals, n.PieceStream, n.FileStates)
 	return slices.DeleteFunc(all, func(name string) bool { return name == "" })
 }
 
@@ -99,11 +105,11 @@ func (n Names) OutTo(name string) string { return n.Out + "." + name }
 // IsOut reports whether only dispatch publishes to an exchange. A broker from the first release has one named Out.
 func (n Names) IsOut(exchange string) bool { return strings.HasPrefix(exchange+".", n.OutTo("")) }
 
-// Overflow gives the queues in which a subscriber's reports wait: the urgent ones, the others, and all that came while
-// its filter could not be used. Each exists only while it is needed. No subscription has a "~" in its name.
+// Overflow gives the queues in which a subscriber's reports wait: the urgent ones, the others, all that came while
+// its filter could not be used, and pieces. Each exists only while it is needed. No subscription has a "~" in its name.
 func (n Names) Overflow(subscription string) []string {
 	name := n.OverflowPrefix + subscription
-	return []string{name + "~urgent", name, name + "~unfiltered"}
+	return []string{name + "~urgent", name, name + "~unfiltered", name + "~pieces"}
 }
 
 // IsOverflow reports whether a queue holds bundles for a subscriber, the link or the ingest that could not take them.
@@ -115,10 +121,10 @@ func (n Names) IsOverflow(queue string) bool {
 // Arguments are those with which one of the servers' own queues is declared.
 func (n Names) Arguments(queue string) map[string]any {
 	switch queue {
-	case n.Journal, n.Totals:
+	case n.Journal, n.Totals, n.PieceStream, n.FileStates:
 		return map[string]any{"x-queue-type": Stream, "x-stream-max-segment-size-bytes": segmentBytes}
 	case n.Lease:
-		return map[string]any{"x-queue-type": Quorum, "x-single-active-consumer": true}
+		return map[string]any{"x-queue-type": Quorum, SingleConsumer: true}
 	}
 	return map[string]any{"x-queue-type": Quorum}
 }
@@ -150,6 +156,9 @@ func (t Topic) Names(tier Tier) Names {
 		Lease:            cmp.Or(own.Lease, q+".LEASE"),
 		Journal:          cmp.Or(own.Journal, "S."+t.Name+".JOURNAL"),
 		Totals:           cmp.Or(own.Totals, "S."+t.Name+".TOTALS"),
+		Pieces:           cmp.Or(own.Pieces, q+".PIECES"),
+		PieceStream:      cmp.Or(own.PieceStream, "S."+t.Name+".PIECES"),
+		FileStates:       cmp.Or(own.FileStates, "S."+t.Name+".FILES"),
 		OverflowPrefix:   cmp.Or(own.OverflowPrefix, q+".OVERFLOW."),
 		SubscriberPrefix: cmp.Or(own.SubscriberPrefix, q+".TO."),
 	}
@@ -170,7 +179,7 @@ func (t Topic) Names(tier Tier) Names {
 	if t.Uplinked() {
 		n.Uplink = cmp.Or(own.Uplink, q+".TO.BABJ")
 		n.ParkedPrefix = cmp.Or(own.ParkedPrefix, q+".PARKED.")
-		for i, lane := range []string{"URGENT", "1", "2", "3"} {
+		for i, lane := range []string{"URGENT", "1", "2", "3", "PIECES"} {
 			n.Parked[i] = n.ParkedPrefix + lane
 		}
 	}
@@ -189,9 +198,10 @@ func (t Topic) Validate() error {
 	if t.JournalAge != 0 && time.Duration(t.JournalAge) < time.Minute {
 		return fmt.Errorf("topic %s: journal_age is %s; the least is 1m", t.Name, t.JournalAge)
 	}
-	if t.JournalSize != 0 && t.JournalSize < 2*segmentBytes {
-		return fmt.Errorf("topic %s: journal_size is %s; the least is %s",
-			t.Name, t.JournalSize, settings.Size(2*segmentBytes))
+	for key, size := range map[string]settings.Size{"journal_size": t.JournalSize, "pieces_size": t.PiecesSize} {
+		if size != 0 && size < 2*segmentBytes {
+			return fmt.Errorf("topic %s: %s is %s; the least is %s", t.Name, key, size, settings.Size(2*segmentBytes))
+		}
 	}
 	return nil
 }

@@ -116,7 +116,7 @@ func (p *Plan) compareQueue(want rabbithole.QueueInfo) rabbithole.QueueInfo {
 	case (has.Type == Stream) != (want.Type == Stream):
 		p.conflict("the queue %s is of the type %s, not %s: %s", want.Name, has.Type, want.Type, remedy)
 	case want.Arguments[single] == true && has.Arguments[single] != true:
-		p.conflict("the queue %s lacks %s, so two servers would be active at once: %s", want.Name, single, remedy)
+		p.conflict("the queue %s lacks %s, so it would serve two readers at once: %s", want.Name, single, remedy)
 	case has.Type != want.Type:
 		p.Notes = append(p.Notes, fmt.Sprintf("%s stays a %s queue", want.Name, has.Type))
 	}

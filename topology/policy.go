@@ -8,6 +8,8 @@ import (
 	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
+
+	"github.com/metrelay/metrelay/internal/program/settings"
 )
 
 // Only one policy applies to a queue. These lie below RabbitMQ's default priority of 0, so that none
@@ -27,6 +29,8 @@ const (
 	// The limits of a queue that only metrelay fills. The broker needs about 150 MB of memory for so many messages.
 	queueLength = 100_000
 	queueBytes  = 256 << 20
+	// piecesBytes leaves stations on a quick link room to be ahead of dispatch.
+	piecesBytes = 1 << 30
 
 	// A large bundle on a slow link stays unacknowledged for longer than RabbitMQ's 30 minutes.
 	slowConsumerTimeout = 24 * time.Hour
@@ -85,7 +89,16 @@ func (t *Topology) addPolicies(topic Topic, n Names, live *Live) {
 		definition["max-length-bytes"], definition["overflow"] = queueBytes, "reject-publish"
 		t.addPolicy(n, "backlog", "queues", priorityQueue, Exactly(n.Backlog), definition)
 	}
-	t.addPolicy(n, "journal", "queues", priorityQueue, Exactly(n.Journal), retention(topic, n, live))
+	t.addPolicy(n, "journal", "queues", priorityQueue, Exactly(n.Journal),
+		retention(live, n.policy("journal"), topic.JournalAge, topic.JournalSize))
+	t.addPolicy(n, "piece-stream", "queues", priorityQueue, Exactly(n.PieceStream),
+		retention(live, n.policy("piece-stream"), topic.JournalAge, topic.PiecesSize))
+	t.addPolicy(n, "file-states", "queues", priorityQueue, Exactly(n.FileStates),
+		rabbithole.PolicyDefinition{"max-length-bytes": int64(2 * segmentBytes)})
+	// What it refuses stays in the stations' spools.
+	pieces := keepExpired(live.quorumPolicy(), Quorum, n)
+	pieces["max-length-bytes"] = piecesBytes
+	t.addPolicy(n, "pieces", "queues", priorityQueue, Exactly(n.Pieces), pieces)
 	t.addPolicy(n, "totals", "queues", priorityQueue, Exactly(n.Totals),
 		rabbithole.PolicyDefinition{"max-age": totalsAge})
 	if n.Unrouted != "" {
@@ -118,19 +131,19 @@ func keepExpired(definition rabbithole.PolicyDefinition, kind string, n Names) r
 }
 
 // retention keeps a limit that the settings do not state, so that an apply without them shortens no journal.
-func retention(topic Topic, n Names, live *Live) rabbithole.PolicyDefinition {
+func retention(live *Live, policy string, age settings.Duration, size settings.Size) rabbithole.PolicyDefinition {
 	limits := rabbithole.PolicyDefinition{"max-age": defaultJournalAge, "max-length-bytes": int64(defaultJournalBytes)}
-	current, _ := live.Policy(n.policy("journal"))
+	current, _ := live.Policy(policy)
 	for key := range limits {
 		if value, ok := current.Definition[key]; ok {
 			limits[key] = value
 		}
 	}
-	if topic.JournalAge != 0 {
-		limits["max-age"] = fmt.Sprint(int64(time.Duration(topic.JournalAge).Seconds()), "s")
+	if age != 0 {
+		limits["max-age"] = fmt.Sprint(int64(time.Duration(age).Seconds()), "s")
 	}
-	if topic.JournalSize != 0 {
-		limits["max-length-bytes"] = int64(topic.JournalSize)
+	if size != 0 {
+		limits["max-length-bytes"] = int64(size)
 	}
 	return limits
 }

@@ -11,6 +11,9 @@ import (
 // SubscriptionKind is the kind of record that holds a Subscription, under the subscription's name.
 const SubscriptionKind = "subscription"
 
+// SingleConsumer is the argument of a queue that serves one consumer at a time.
+const SingleConsumer = "x-single-active-consumer"
+
 // Subscription says which reports a consumer gets, in which form, and where. It has a Queue or an Exchange.
 type Subscription struct {
 	Name     string `json:"name"`
@@ -24,6 +27,8 @@ type Subscription struct {
 	MaxLength int               `json:"max_length,omitempty"`
 	// UrgentFirst lets urgent reports pass those that wait in the queue.
 	UrgentFirst bool `json:"urgent_first,omitempty"`
+	// Large asks for files of over 15 MiB too, in pieces. Its queue serves one consumer at a time.
+	Large bool `json:"large,omitempty"`
 	// Deadline is the time from a report's SendTime within which it should be in the queue. It is only measured.
 	Deadline settings.Duration `json:"deadline,omitempty"`
 	// From is a past time since which the subscriber is also owed the journal's reports.
@@ -55,6 +60,9 @@ func (t *Topology) AddSubscription(n Names, s Subscription, live *Live) {
 		definition = live.slowPolicy()
 	} else {
 		definition = live.consumedPolicy(t.addConsumed(live, s.Queue))
+	}
+	if queue, _ := t.Queue(s.Queue); s.Large { // No policy can say this.
+		queue.Arguments[SingleConsumer] = true
 	}
 	// When it is full, it refuses a report rather than drop its oldest. That report then waits in the overflow.
 	definition["overflow"] = "reject-publish"

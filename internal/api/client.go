@@ -23,7 +23,7 @@ const Path = "/api/v1/"
 // MaxRows is the most rows in one answer or file.
 const MaxRows = 500_000
 
-// answerWait bounds a question. A replay takes as long as it takes.
+// answerWait bounds the silence of a server that was asked a question. A replay takes as long as it takes.
 const answerWait = time.Minute
 
 // A Client asks a server's API.
@@ -52,9 +52,22 @@ func (c *Client) Get(ctx context.Context, path string, query url.Values, result 
 
 // Download copies an answer as it is.
 func (c *Client) Download(ctx context.Context, path string, query url.Values, to io.Writer) error {
-	ctx, cancel := context.WithTimeout(ctx, answerWait)
-	defer cancel()
-	return c.do(ctx, http.MethodGet, path, query, nil, to)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	silence := time.AfterFunc(answerWait, func() { cancel(fmt.Errorf("it was silent for %s", answerWait)) })
+	defer silence.Stop()
+	return c.do(ctx, http.MethodGet, path, query, nil, watchedWriter{to, silence})
+}
+
+// A watchedWriter restarts a timer at each write.
+type watchedWriter struct {
+	to      io.Writer
+	silence *time.Timer
+}
+
+func (w watchedWriter) Write(p []byte) (int, error) {
+	w.silence.Reset(answerWait)
+	return w.to.Write(p)
 }
 
 // Post sends request as JSON, and reads the answer into result.

@@ -39,6 +39,9 @@ type Replayed struct {
 	OtherCentres int   `json:"other_centres,omitempty"`
 	// HeldSince is set if the journal has lost entries that the replay might have needed.
 	HeldSince time.Time `json:"held_since,omitzero"`
+	// TooLarge counts the large files that the target does not take, and PiecesGone those that are no longer held.
+	TooLarge   int `json:"too_large,omitempty"`
+	PiecesGone int `json:"pieces_gone,omitempty"`
 	// Unreadable counts the damaged entries, whose reports are left out.
 	Unreadable int `json:"unreadable,omitempty"`
 }

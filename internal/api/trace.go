@@ -20,7 +20,7 @@ type Traced struct {
 	Header envelope.Header   `json:"header"`
 	Extra  map[string]string `json:"extra,omitempty"`
 	Key    string            `json:"key"`
-	Size   int               `json:"size"`
+	Size   int64             `json:"size"`
 	Events []Event           `json:"events"`
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/metrelay/metrelay/internal/centre/large"
 	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 	"github.com/metrelay/metrelay/internal/program/alarm"
@@ -34,6 +35,7 @@ type Topic struct {
 	Ledger   *ledger.Ledger
 	Stations *stationlist.Source
 	Replayer *replay.Replayer
+	Files    *large.Tracker
 	Records  *record.View
 	// Active reports whether this server holds the topic's lease.
 	// A standby answers questions, but raises and stores nothing.

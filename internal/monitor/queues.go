@@ -53,6 +53,7 @@ func (t *Topic) roles(subscriptions map[string]topology.Subscription) map[string
 	roles := map[string]string{
 		n.Intake:     api.RoleIntake,
 		n.Backlog:    api.RoleIntake,
+		n.Pieces:     api.RoleIntake,
 		n.Uplink:     api.RoleUplink,
 		n.Processor:  api.RoleProcessor,
 		n.Quarantine: api.RoleQuarantine,
@@ -60,7 +61,7 @@ func (t *Topic) roles(subscriptions map[string]topology.Subscription) map[string
 	for _, name := range n.Parked {
 		roles[name] = api.RoleParked
 	}
-	for _, name := range []string{n.Lease, n.Journal, n.Totals, n.Remote} {
+	for _, name := range []string{n.Lease, n.Journal, n.Totals, n.Remote, n.PieceStream, n.FileStates} {
 		roles[name] = api.RoleOwn
 	}
 	for _, s := range subscriptions {

@@ -53,6 +53,9 @@ func (t *Topic) Trace(ctx context.Context, id string, zone *time.Location) (api.
 		if err != nil {
 			return trace, err
 		}
+		if e.Kind == journal.Large {
+			e.Kind = journal.Delivered
+		}
 		for i, r := range reports {
 			if wanted(&r.Header, "") {
 				addEvent(&trace, t.Names.Topic, r, sizes[i],
@@ -108,7 +111,7 @@ func (t *Topic) search(
 	}, nil
 }
 
-func addEvent(t *api.Trace, topic string, r *envelope.Report, size int, e api.Event) {
+func addEvent(t *api.Trace, topic string, r *envelope.Report, size int64, e api.Event) {
 	i := slices.IndexFunc(t.Reports, func(known *api.Traced) bool {
 		return known.Header.UUID == r.UUID && r.UUID != ""
 	})
@@ -142,19 +145,4 @@ func (t *Topic) entry(ctx context.Context, offset int64) (*journal.Entry, error)
 		return nil, gone
 	}
 	return e, err
-}
-
-// Report returns a report, whole, from the entry that its delivery's [Event] names.
-func (t *Topic) Report(ctx context.Context, offset int64, uuid string) (*envelope.Report, error) {
-	e, err := t.entry(ctx, offset)
-	if err != nil {
-		return nil, err
-	}
-	reports, err := e.Reports()
-	for _, r := range reports {
-		if r.UUID == uuid {
-			return r, nil
-		}
-	}
-	return nil, cmp.Or(err, answer.NotFound(fmt.Errorf("the entry %d holds no report %q", offset, uuid)))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/internal/admin/enrol"
 	"github.com/metrelay/metrelay/internal/config"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/program/settings"
@@ -56,6 +57,9 @@ func initialise[Part any](c *cli.Context, tier topology.Tier, path string, part 
 	}
 	plan, err := topology.Apply(api.Client, api.VHost, tier, s.Served())
 	if err != nil {
+		return err
+	}
+	if err := enrol.AllowPieces(api); err != nil {
 		return err
 	}
 	if !reflect.DeepEqual(s, stored) {

@@ -22,7 +22,7 @@ func (t *topic) runDispatch(ctx context.Context) error {
 	d := dispatch.Dispatcher{
 		Tier: t.Tier, Names: t.names, Dial: t.endpoint.Connect, Queues: t.queues, Seen: t.ledger.Seen,
 		Records: dispatch.NewRecords(t.records, t.stations), Catalog: t.catalog, Budget: t.budget,
-		Start: t.replayer.Start, Alarms: t.alarms, Log: t.part("dispatch"),
+		Parking: t.piecesUp, Start: t.replayer.Start, Alarms: t.alarms, Log: t.part("dispatch"),
 	}
 	return d.Run(ctx)
 }
@@ -72,7 +72,7 @@ func (t *topic) runUplink(ctx context.Context) (err error) {
 	u := uplink.Uplink{
 		Settings: t.Settings.Uplink, Centre: t.Centre, Names: t.names, Local: t.endpoint.Connect, Queues: t.queues,
 		Accounts: record.Derive(t.records, topology.AccountKind, topology.NewAccounts),
-		Paused:   uplink.PausedIn(t.records), Catalog: t.catalog, Budget: t.budget,
+		Paused:   uplink.PausedIn(t.records), Catalog: t.catalog, Budget: t.budget, Parking: t.parking,
 		Alarms: t.alarms, Log: t.part("uplink"),
 	}
 	u.National, u.Backup, err = u.Settings.Dialers(t.endpoint.Name + " uplink")

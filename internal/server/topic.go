@@ -12,7 +12,11 @@ import (
 	"github.com/metrelay/metrelay/internal/admin/subscription"
 	"github.com/metrelay/metrelay/internal/centre/intake"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/large"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/centre/replay"
+	"github.com/metrelay/metrelay/internal/centre/routing"
+	"github.com/metrelay/metrelay/internal/centre/uplink"
 	"github.com/metrelay/metrelay/internal/monitor/health"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
@@ -31,6 +35,9 @@ type topic struct {
 	ledger   *ledger.Ledger
 	board    *subscription.Board
 	replayer *replay.Replayer
+	files    *large.Tracker
+	// parking is the uplink's, and piecesUp the same if the uplink carries pieces.
+	parking, piecesUp *overflow.Overflow
 	// active is set while this server holds the topic's lease.
 	active atomic.Bool
 }
@@ -58,6 +65,15 @@ func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 	}
 	if s.Tier == topology.Province {
 		t.replayer.Centre = s.Centre
+	}
+	t.parking = uplink.NewParking(s.budget, t.names)
+	if t.names.Uplink != "" && s.Uplink.Mode == uplink.Bundles {
+		t.piecesUp, t.replayer.Parking = t.parking, t.parking
+	}
+	t.files = &large.Tracker{
+		Names: t.names, Endpoint: s.endpoint, Uplinked: t.piecesUp != nil,
+		Routes: routing.Follow(t.records, s.stations).Routes, Seen: t.ledger.Seen, Give: t.replayer.GivePiece,
+		Alarms: s.alarms, Log: t.part("files"),
 	}
 	return t, err
 }
@@ -98,6 +114,7 @@ func (t *topic) lead(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return t.runDispatch(ctx) })
 	group.Go(func() error { return t.runUplink(ctx) })
+	group.Go(func() error { return t.files.Run(ctx) })
 	group.Go(func() error { return t.runDownlink(ctx) })
 	group.Go(func() error { return t.keepReserve(ctx) })
 	group.Go(func() error { return broker.Retry(ctx, t.part("stations"), t.board.PublishColumns) })

@@ -29,7 +29,7 @@ func (s *server) listen() (err error) {
 	for i, t := range s.topics {
 		m := &monitor.Topic{
 			Names: t.names, Main: i == 0, Ledger: t.ledger, Stations: s.stations, Records: t.records,
-			Active: t.active.Load, Alarms: s.alarms, Log: t.part("monitor"), Replayer: t.replayer,
+			Active: t.active.Load, Alarms: s.alarms, Log: t.part("monitor"), Replayer: t.replayer, Files: t.files,
 		}
 		if s.Tier == topology.Province {
 			m.Centre = s.Centre

@@ -29,7 +29,7 @@ func (r rights) permissions() rabbithole.Permissions {
 }
 
 func (o Office) rights(a topology.Account) (r rights, err error) {
-	r.keys = `^[RH]\.` + regexp.QuoteMeta(a.Name) + `(\.|$)`
+	r.keys = senderKeys + regexp.QuoteMeta(a.Name) + `(\.|$)`
 	for _, topic := range o.Topics {
 		n := topic.Names(topology.Province)
 		switch {

@@ -44,6 +44,9 @@ type Board struct {
 // Subscriptions returns the subscriptions, with their tallies of the last hour where a survey has them.
 func (b *Board) Subscriptions(ctx context.Context) ([]Status, error) {
 	list, err := b.List(ctx)
+	if err == nil {
+		err = b.CountPassedOver(ctx, list)
+	}
 	if survey, _ := b.recent(); survey != nil { // The list is of use without it.
 		survey.Annotate(list)
 	}

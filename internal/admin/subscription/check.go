@@ -32,7 +32,7 @@ type check struct {
 // all takes the subscription as it was asked for; the outcome has its queue filled in.
 func (c check) all(ctx context.Context, asked topology.Subscription, columns []string) error {
 	s := c.outcome.Subscription
-	if err := cmp.Or(c.options(asked), c.filter(s, columns), c.target(s), c.others(s)); err != nil {
+	if err := cmp.Or(c.options(asked), c.large(s), c.filter(s, columns), c.target(s), c.others(s)); err != nil {
 		return err
 	}
 	if s.From.IsZero() ||
@@ -78,6 +78,21 @@ func (c check) options(s topology.Subscription) error {
 	case s.Exchange != "" || s.Queue != "" && s.Queue != c.Names.Down(s.Name) || s.BestEffort() || s.UrgentFirst ||
 		!s.From.IsZero():
 		return errors.New("--province takes only --filter and --deadline")
+	}
+	return nil
+}
+
+func (c check) large(s topology.Subscription) error {
+	q, exists := c.live.Queue(s.Queue)
+	switch {
+	case !s.Large:
+	case s.Province:
+		return errors.New("--large is not for --province: the province asks for large files with --remote --large")
+	case s.Form != string(envelope.Batch) || s.BestEffort():
+		return errors.New("--large needs --form batch, and cannot go with --max-age or --max-length")
+	case exists && q.Arguments[topology.SingleConsumer] != true:
+		return fmt.Errorf("--large needs a queue that serves one consumer at a time, and %s was not made so: "+
+			"make a new subscription for it, with --from so that it misses nothing", s.Queue)
 	}
 	return nil
 }
@@ -168,6 +183,9 @@ func (c check) others(s topology.Subscription) error {
 		case o.Queue != s.Queue || o.Exchange != s.Exchange:
 			return fmt.Errorf("%s feeds %s; to change its target, unsubscribe first",
 				s.Name, cmp.Or(o.Queue, o.Exchange))
+		case o.Large && !s.Large:
+			return fmt.Errorf("%s may still have pieces of large files waiting; to do without them, "+
+				"unsubscribe first", s.Name)
 		case !o.From.Equal(s.From):
 			return fmt.Errorf("%s exists, and --from is for a new subscription: use metctl replay to get past "+
 				"reports again", s.Name)

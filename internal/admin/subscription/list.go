@@ -3,11 +3,14 @@ package subscription
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/metrelay/metrelay/internal/centre/downlink"
+	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/large"
 	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
@@ -29,7 +32,10 @@ type Status struct {
 	// Skipped is set until the reports that its overflow had no room for are replayed or given up.
 	Skipped *overflow.Skipped `json:"skipped,omitempty"`
 	// Wishes are the filters that a province has sent up.
-	Wishes []string `json:"wishes,omitempty"`
+	Wishes      []string `json:"wishes,omitempty"`
+	LargeWishes []string `json:"large_wishes,omitempty"`
+	// PassedOver counts the large files that its filter matched, if it does not take them.
+	PassedOver *large.Count `json:"passed_over,omitempty"`
 	// National, for a remote subscription, is there once the national centre has taken it up.
 	National *downlink.Answer `json:"national,omitempty"`
 	// Recent is filled in by [Survey.Annotate].
@@ -62,6 +68,23 @@ func (o Office) List(ctx context.Context) ([]Status, error) {
 	return list, nil
 }
 
+// CountPassedOver fills in each subscription's PassedOver.
+func (o Office) CountPassedOver(ctx context.Context, list []Status) error {
+	files, err := large.LastState(ctx, journal.Journal{Endpoint: o.Endpoint, Stream: o.Names.FileStates})
+	if errors.Is(err, broker.ErrNoQueue) { // No large file can pass before "init" has made it.
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("count the large files: %w", err)
+	}
+	for i, s := range list {
+		if !s.Large {
+			list[i].PassedOver = files.PassedOver[s.Name]
+		}
+	}
+	return nil
+}
+
 // recorded returns what the records alone say.
 func (o Office) recorded() ([]Status, error) {
 	records, err := o.Store.List()
@@ -70,6 +93,7 @@ func (o Office) recorded() ([]Status, error) {
 	}
 	subscriptions, subscriptionsErr := record.Decode[topology.Subscription](records, topology.SubscriptionKind)
 	wishes, wishesErr := record.Decode[[]string](records, downlink.WishesKind)
+	largeWishes, largeErr := record.Decode[[]string](records, downlink.LargeWishesKind)
 	behind, behindErr := record.Decode[time.Time](records, overflow.BehindKind)
 	started, startedErr := record.Decode[time.Time](records, replay.StartedKind)
 	skipped, skippedErr := record.Decode[*overflow.Skipped](records, overflow.SkippedKind)
@@ -77,16 +101,16 @@ func (o Office) recorded() ([]Status, error) {
 	list := []Status{}
 	for _, name := range slices.Sorted(maps.Keys(subscriptions)) {
 		s := Status{Subscription: subscriptions[name], BehindSince: behind[name], Wishes: wishes[name]}
-		s.Skipped = skipped[name]
+		s.Skipped, s.LargeWishes = skipped[name], largeWishes[name]
 		if !s.From.Equal(started[name]) && !s.From.IsZero() {
 			s.BehindSince = s.From
 		}
-		if s.Remote && answer.Covers(s.Filter) {
+		if s.Remote && answer.Covers(s.Subscription) {
 			s.National = &answer
 		}
 		list = append(list, s)
 	}
-	return list, errors.Join(subscriptionsErr, wishesErr, behindErr, startedErr, skippedErr, answerErr)
+	return list, errors.Join(subscriptionsErr, wishesErr, largeErr, behindErr, startedErr, skippedErr, answerErr)
 }
 
 // nationalWait allows for a slow link. A province can subscribe while its link is down, so the wait must end.
@@ -102,7 +126,7 @@ func (o Office) awaitNational(ctx context.Context, outcome *Outcome) error {
 		if err != nil {
 			return err
 		}
-		if answer.Covers(outcome.Filter) {
+		if answer.Covers(outcome.Subscription) {
 			if answer.Allowed != "" {
 				outcome.note("of other provinces' reports, the national centre allows only: %s", answer.Allowed)
 			}

@@ -9,6 +9,7 @@ const service = (s) => [
   s.max_age && L(`at most ${s.max_age} old`, `最多保留 ${s.max_age}`),
   s.max_length && L(`at most ${num(s.max_length)} waiting`, `最多积压 ${num(s.max_length)} 条`),
   s.urgent_first && L("urgent first", "紧急优先"),
+  s.large && L("large files too", "含大文件"),
   s.remote && L("other provinces too", "含外省"),
 ].filter(Boolean).join(L(", ", "，"));
 
@@ -25,6 +26,9 @@ function state(s) {
 const filter = (s) => [
   shorten(s.filter || L("all", "全部")),
   s.province && note(L("asks for: ", "申请："), shorten(s.wishes?.map((wish) => wish || L("all", "全部")).join("; ") ?? L("nothing", "无"))),
+  s.passed_over && note(L(
+    `It matched ${num(s.passed_over.files)} large files, which need a subscription with --form batch --large.`,
+    `匹配到 ${num(s.passed_over.files)} 个大文件，须用 --form batch --large 订阅才能收到。`)),
   s.national?.allowed && note(L("allowed nationally: ", "国家级允许："), shorten(s.national.allowed)),
 ];
 

@@ -54,7 +54,7 @@ func (o Office) Unsubscribe(ctx context.Context, name string, confirm func(loss 
 	}
 	// The servers write these for as long as they know the subscription.
 	for _, kind := range []string{
-		downlink.WishesKind, overflow.BehindKind, overflow.SkippedKind, overflow.GapKind,
+		downlink.WishesKind, downlink.LargeWishesKind, overflow.BehindKind, overflow.SkippedKind, overflow.GapKind,
 		replay.StartedKind, replay.StartingKind, replay.PositionKind,
 	} {
 		if err := o.Store.Delete(kind, name); err != nil {

@@ -81,16 +81,18 @@ func (o Office) Survey(ctx context.Context, since time.Time, list []Status, roll
 		list:   list, codes: map[string]*Published{}, sightings: map[sighting]bool{},
 	}
 	filters, wishes := make([]*match.Filter, len(list)), map[string][]string{}
+	largeWishes := map[string][]string{}
 	for i, sub := range list {
 		var err error
 		if filters[i], err = match.Parse(sub.Filter); err != nil {
 			return nil, err
 		}
-		if wishes[sub.Name] = sub.Wishes; roll != nil || !filters[i].NeedsStationList() {
+		wishes[sub.Name], largeWishes[sub.Name] = sub.Wishes, sub.LargeWishes
+		if roll != nil || !filters[i].NeedsStationList() {
 			s.tallies[sub.Name] = &Tally{Examples: []string{}}
 		}
 	}
-	s.matcher, s.wishes = match.New(roll.Attribute, filters...), downlink.NewWishes(wishes, roll.Attribute)
+	s.matcher, s.wishes = match.New(roll.Attribute, filters...), downlink.NewWishes(wishes, largeWishes, roll.Attribute)
 
 	end, err := o.Journal().Since(ctx, since.Add(-time.Minute), func(e *journal.Entry) error {
 		s.add(e)
@@ -103,7 +105,7 @@ func (o Office) Survey(ctx context.Context, since time.Time, list []Status, roll
 }
 
 func (s *surveyor) add(e *journal.Entry) {
-	if e.Kind != journal.Delivered || e.Time.Before(s.Since) {
+	if !e.Kind.Passed() || e.Time.Before(s.Since) {
 		return
 	}
 	reports, lengths, err := e.Headers()
@@ -116,10 +118,10 @@ func (s *surveyor) add(e *journal.Entry) {
 		s.matched = s.matcher.Match(r, s.matched)
 		for _, i := range s.matched {
 			sub, t := &s.list[i], s.tallies[s.list[i].Name]
-			if t == nil || e.Fetched && !sub.Remote || sub.Province && !s.wishes.Want(sub.Name, r) {
+			if t == nil || !s.gets(sub, e, r) {
 				continue
 			}
-			t.Reports, t.Bytes = t.Reports+1, t.Bytes+int64(lengths[place])
+			t.Reports, t.Bytes = t.Reports+1, t.Bytes+lengths[place]
 			t.Examples = append(slices.Delete(t.Examples, 0, len(t.Examples)/examples), r.FileName)
 			// When a subscriber that was behind got its report is not known, so that one counts as late.
 			late := e.Late[sub.Name].Has(place) || e.Owed[sub.Name].Has(place)
@@ -130,12 +132,19 @@ func (s *surveyor) add(e *journal.Entry) {
 	}
 }
 
+func (s *surveyor) gets(sub *Status, e *journal.Entry, r *envelope.Report) bool {
+	if sub.Province {
+		return s.wishes.Want(sub.Name, r)
+	}
+	return (sub.Remote || !e.Fetched) && (sub.Large || !r.IsLarge())
+}
+
 func within(r *envelope.Report, passed time.Time, deadline time.Duration) bool {
 	sent, err := envelope.ParseTime(cmp.Or(r.Resend, r.SendTime))
 	return err == nil && passed.Sub(sent) <= deadline
 }
 
-func (s *surveyor) register(r *envelope.Report, length int, at time.Time) {
+func (s *surveyor) register(r *envelope.Report, length int64, at time.Time) {
 	s.Reports++
 	if r.Station == "" {
 		s.Stationless++
@@ -145,7 +154,7 @@ func (s *surveyor) register(r *envelope.Report, length int, at time.Time) {
 		p = &Published{Code: r.Code}
 		s.codes[r.Code] = p
 	}
-	p.Reports, p.Bytes, p.Last = p.Reports+1, p.Bytes+int64(length), at
+	p.Reports, p.Bytes, p.Last = p.Reports+1, p.Bytes+length, at
 	if seen := (sighting{r.Code, r.Centre, r.Sender}); !s.sightings[seen] {
 		// A header shares its memory with the whole entry.
 		seen = sighting{p.Code, strings.Clone(r.Centre), strings.Clone(r.Sender)}

@@ -108,9 +108,16 @@ func (p *pipeline) add(b *batch, r *envelope.Report, admitted intake.Admitted, n
 	if admitted.Echo && (d.repeats.knows(id) || d.Seen(r, id)) {
 		return
 	}
-	found := d.repeats.claim(id, p.id, b.table.version)
-	if found == repeat || d.Seen(r, id) {
-		b.repeats = append(b.repeats, r)
+	found, whole, wholeID := d.repeats.claim(id, p.id, b.table.version), r, id
+	if r.IsPiece() {
+		r.Lane = envelope.LaneBacklog
+		whole = r.Whole()
+		wholeID = whole.Identity()
+	}
+	if found == repeat || d.Seen(whole, wholeID) {
+		if !r.IsPiece() || r.PieceNumber() == 0 { // A file counts as one repeat.
+			b.repeats = append(b.repeats, whole)
+		}
 		return
 	}
 	b.reports = append(b.reports, r)

@@ -6,7 +6,7 @@ import (
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
-// copies are the reports that one subscriber is to get.
+// copies are some reports that one subscriber is to get, or one piece.
 type copies struct {
 	to      *Subscriber
 	route   *routing.Route
@@ -14,10 +14,12 @@ type copies struct {
 	// sent is nil if they were not offered.
 	sent *routing.Messages
 	late []*envelope.Report
+	// skipped says that a piece found no room in the overflow.
+	skipped bool
 }
 
-// publish matches a batch and publishes its copies. It waits for no confirm.
-func (p *pipeline) publish(b *batch) {
+// match fills in a batch's copies.
+func (p *pipeline) match(b *batch) {
 	names, routes := p.dispatcher.Names, b.table.routes
 	fetched := p.queue == names.Remote
 	bySubscriber := map[int]*copies{}
@@ -34,6 +36,11 @@ func (p *pipeline) publish(b *batch) {
 			if loops || fetched && !route.Remote {
 				continue
 			}
+			if r.IsPiece() {
+				piece := []*envelope.Report{r}
+				b.copies = append(b.copies, &copies{to: b.table.subscribers[i], route: route, reports: piece})
+				continue
+			}
 			if bySubscriber[i] == nil {
 				bySubscriber[i] = &copies{to: b.table.subscribers[i], route: route}
 				b.copies = append(b.copies, bySubscriber[i])
@@ -41,14 +48,30 @@ func (p *pipeline) publish(b *batch) {
 			bySubscriber[i].reports = append(bySubscriber[i].reports, r)
 		}
 	}
-	writer := routing.NewWriter(names)
+}
+
+// publish matches a batch and publishes its copies. It waits for no confirm.
+func (p *pipeline) publish(b *batch) {
+	p.match(b)
+	writer := routing.NewWriter(p.dispatcher.Names)
 	for _, c := range b.copies {
-		// With no room in the overflow, a report that is not even tried would be skipped.
-		if c.route.Broken == nil && (!c.to.refusing.Load() || !c.to.overflow.HasRoom()) {
+		if c.mayGoDirect(p.copies) {
 			c.publish(p.copies, writer)
 			c.to.sentDirect.Add(int64(len(c.reports)))
 		}
 	}
+}
+
+func (c *copies) mayGoDirect(client broker.Client) bool {
+	switch {
+	case c.route.Broken != nil:
+		return false
+	case !c.to.overflow.HasRoom(): // A report that is not even tried would be skipped.
+		return true
+	case c.to.refusing.Load():
+		return false
+	}
+	return !c.reports[0].IsPiece() || takesPieceNow(client, c.route.Queue)
 }
 
 func (c *copies) publish(client broker.Client, writer *routing.Writer) {

@@ -7,7 +7,8 @@
 //  3. place.go: each copy is confirmed, or goes to that subscriber's overflow.
 //  4. settle.go: the journal takes it, and then it is acked.
 //
-// drain.go gives a subscriber (subscriber.go) what waits in its overflow.
+// drain.go gives a subscriber (subscriber.go) what waits in its overflow. pieces.go has what differs for the pieces of
+// large files.
 package dispatch
 
 import (
@@ -49,6 +50,8 @@ type Dispatcher struct {
 	Seen    func(r *envelope.Report, identity [16]byte) bool
 	Catalog *catalog.Catalog
 	Budget  *overflow.Budget
+	// Parking, if set, takes the pieces of large files for the uplink, at its last rank.
+	Parking *overflow.Overflow
 	// Start, if set, runs for each subscriber until that is removed or dispatch stops.
 	Start  func(context.Context, *Subscriber)
 	Alarms *alarm.Set
@@ -70,6 +73,7 @@ func (d *Dispatcher) Run(ctx context.Context) error {
 	for _, from := range []broker.Subscription{
 		{Queue: d.Names.Intake, Prefetch: prefetch, MaxBytes: heldBytes},
 		{Queue: d.Names.Backlog, Prefetch: backlogPrefetch},
+		{Queue: d.Names.Pieces, Prefetch: piecePrefetch},
 		{Queue: d.Names.Remote, Prefetch: prefetch, MaxBytes: heldBytes},
 	} {
 		if from.Queue == "" {

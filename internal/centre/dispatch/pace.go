@@ -43,6 +43,13 @@ func (p *pace) allow(
 	if p.subscriber.refusing.Load() {
 		return 1, nil
 	}
+	if reports[0].IsPiece() {
+		if takesPieceNow(client, to.Queue) {
+			return 1, nil
+		}
+		broker.Sleep(ctx, lookEvery/2)
+		return 0, nil
+	}
 	depth, err := p.depth(client, to, reports[0])
 	if err != nil {
 		return 0, err

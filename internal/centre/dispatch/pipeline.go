@@ -31,6 +31,8 @@ type pipeline struct {
 	id         pipelineID
 	queue      string
 	source     intake.Source
+	// mayWait says that the prefetch is large enough for acks to be held back a moment.
+	mayWait bool
 	// copies and own are connections of their own, so that the journal's confirms wait behind no window of copies.
 	copies broker.Client
 	own    store.Store
@@ -47,6 +49,7 @@ type pipeline struct {
 // serve reads one queue. Large messages get a pipeline of their own, so that a warning passes a radar file.
 func (d *Dispatcher) serve(session *broker.Session, from broker.Subscription) error {
 	small := d.newPipeline(session, from.Queue)
+	small.mayWait = from.Prefetch == prefetch
 	err := session.Together(small.connect, func() (err error) {
 		small.source, small.waiting, err = d.Queues.Open(session, from)
 		return err
@@ -56,6 +59,9 @@ func (d *Dispatcher) serve(session *broker.Session, from broker.Subscription) er
 	}
 	if from.Queue == d.Names.Intake {
 		d.Log.Info().Msgf("dispatching from %s", from.Queue)
+	}
+	if from.Queue == d.Names.Pieces {
+		return small.run(func() ([]*amqp.Delivery, error) { return small.source.Next(session.Taking, piecePrefetch) })
 	}
 	large := make(chan *amqp.Delivery, from.Prefetch)
 	defer close(large)
@@ -130,7 +136,7 @@ func (p *pipeline) run(next func() ([]*amqp.Delivery, error)) error {
 		if p.session.Taking.Err() != nil {
 			break
 		}
-		for err == nil && len(deliveries) > 0 && p.awaitRoom() {
+		for err == nil && len(deliveries) > 0 && p.awaitRoom() && p.awaitParking() {
 			deliveries, err = p.start(deliveries)
 		}
 		if err != nil {

@@ -61,7 +61,9 @@ func (p *pipeline) place(group []*batch) error {
 				return err
 			}
 			c.to.noteOutcome(c, refusal)
-			if len(c.late) > 0 {
+			// A piece that has no room is not counted as skipped: its file is, if there is none at its end either.
+			c.skipped = len(c.late) > 0 && c.late[0].IsPiece() && !c.to.overflow.HasRoom()
+			if len(c.late) > 0 && !c.skipped {
 				late[c.to] = late[c.to].with(c, b.time)
 			}
 		}
@@ -75,5 +77,5 @@ func (p *pipeline) place(group []*batch) error {
 			puts.Go(func() error { return b.rejects.Put(ctx, p.own) })
 		}
 	}
-	return puts.Wait()
+	return errors.Join(p.park(group), puts.Wait())
 }

@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
@@ -31,7 +33,7 @@ func (p *pipeline) settleAll() (err error) {
 		}
 		p.dispatcher.subscribers.end(group)
 		p.settled <- size
-		if size < smallSize && p.queue != p.dispatcher.Names.Backlog { // The backlog's prefetch is too small to wait.
+		if size < smallSize && p.mayWait {
 			broker.Sleep(p.session.Taking, settleEvery)
 		}
 	}
@@ -39,13 +41,22 @@ func (p *pipeline) settleAll() (err error) {
 
 func (p *pipeline) journal(group []*batch) error {
 	d := p.dispatcher
-	var entries []*journal.Entry
+	fetched := p.queue == d.Names.Remote
+	var entries, pieces []*journal.Entry
 	for _, b := range merged(group) {
-		entries = append(entries, b.entries(p.queue == d.Names.Remote)...)
+		for _, r := range b.reports {
+			if r.IsPiece() {
+				pieces = append(pieces, b.pieceEntry(r, fetched))
+			}
+		}
+		b.reports = slices.DeleteFunc(b.reports, (*envelope.Report).IsPiece)
+		entries = append(entries, b.entries(fetched)...)
 	}
-	msgs, err := journal.Messages(d.Names.Journal, entries...)
+	msgs, entriesErr := journal.Messages(d.Names.Journal, entries...)
+	more, piecesErr := journal.Messages(d.Names.PieceStream, pieces...)
+	err := errors.Join(entriesErr, piecesErr)
 	if err == nil {
-		err = p.own.Put(p.session.Open, msgs...)
+		err = p.own.Put(p.session.Open, append(msgs, more...)...)
 	}
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ const (
 	rankUrgent = iota
 	rankOthers
 	rankUnfiltered
+	rankPieces
 	ranks
 )
 
@@ -53,14 +54,19 @@ func (s *Subscriber) AwaitLive(ctx context.Context) (time.Time, error) {
 	return s.liveSince, nil
 }
 
-// Give returns nil once the subscriber's overflow has stored past reports. It waits for room.
+// Give returns nil once the subscriber's overflow has stored past reports, or past pieces. It waits for room.
 func (s *Subscriber) Give(ctx context.Context, client broker.Client, reports []*envelope.Report) error {
-	for len(reports) > 0 && !s.overflow.HasSpare() {
-		if !broker.Sleep(ctx, time.Second) {
-			return ctx.Err()
-		}
+	if len(reports) == 0 {
+		return nil
 	}
-	return s.overflow.Fill(ctx, s.dispatcher.store(client), rankOthers, reports)
+	if !s.overflow.AwaitSpare(ctx) {
+		return ctx.Err()
+	}
+	rank := rankOthers
+	if reports[0].IsPiece() {
+		rank = rankPieces
+	}
+	return s.overflow.Fill(ctx, s.dispatcher.store(client), rank, reports)
 }
 
 // attach makes the exchange that feeds the subscriber's queue, and its binding. It reports whether both now stand.
@@ -110,9 +116,12 @@ func (l *lateReports) with(c *copies, at time.Time) *lateReports {
 	}
 	for _, r := range c.late {
 		rank := rankOthers
-		if c.route.Broken != nil {
+		switch {
+		case c.route.Broken != nil:
 			rank = rankUnfiltered
-		} else if r.IsUrgent() {
+		case r.IsPiece():
+			rank = rankPieces
+		case r.IsUrgent():
 			rank = rankUrgent
 		}
 		l.byRank[rank] = append(l.byRank[rank], r)

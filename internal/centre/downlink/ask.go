@@ -38,7 +38,7 @@ func (d Downlink) Run(ctx context.Context) error {
 			return err
 		}
 		err := d.session(ctx, wishes)
-		if wanted, _ := wishes(); len(wanted) > 0 && ctx.Err() == nil {
+		if wanted, _ := wishes(); len(wanted.Filters) > 0 && ctx.Err() == nil {
 			d.Alarms.Raise("downlink", d.Names.Topic, "other provinces' reports are not coming: "+err.Error())
 		} else {
 			d.Alarms.Clear("downlink", d.Names.Topic)
@@ -49,12 +49,12 @@ func (d Downlink) Run(ctx context.Context) error {
 
 // awaitUse leaves an empty answer before the first request, so that later sessions know that there may be wishes to
 // withdraw.
-func (d Downlink) awaitUse(ctx context.Context, wishes func() ([]string, error)) error {
+func (d Downlink) awaitUse(ctx context.Context, wishes func() (request, error)) error {
 	answers, err := record.Decode[Answer](d.Records.Records(), answerKind)
 	for err == nil && len(answers) == 0 {
 		changed := d.Records.Changed()
-		var wanted []string
-		if wanted, err = wishes(); len(wanted) > 0 {
+		var wanted request
+		if wanted, err = wishes(); len(wanted.Filters) > 0 {
 			return record.Save(d.Records, answerKind, envelope.National, Answer{})
 		}
 		select {
@@ -66,7 +66,7 @@ func (d Downlink) awaitUse(ctx context.Context, wishes func() ([]string, error))
 	return err
 }
 
-func (d Downlink) session(ctx context.Context, wishes func() ([]string, error)) error {
+func (d Downlink) session(ctx context.Context, wishes func() (request, error)) error {
 	s := broker.NewSession(ctx, stopWait)
 	return s.Run(func() error {
 		bundles, err := d.openQueue(s)
@@ -80,8 +80,8 @@ func (d Downlink) session(ctx context.Context, wishes func() ([]string, error)) 
 }
 
 // ask sends the wishes at once, and again when they change.
-func (d Downlink) ask(ctx context.Context, wishes func() ([]string, error)) error {
-	var sent []string
+func (d Downlink) ask(ctx context.Context, wishes func() (request, error)) error {
+	var sent request
 	again := time.NewTicker(askEvery)
 	defer again.Stop()
 	for due := true; ; {
@@ -90,8 +90,8 @@ func (d Downlink) ask(ctx context.Context, wishes func() ([]string, error)) erro
 		if err != nil {
 			return err
 		}
-		if due || !slices.Equal(wanted, sent) {
-			message, err := newMessage(d.Far.Bundles, keyPrefix+d.Centre, request{Format: format, Filters: wanted})
+		if due || !slices.Equal(wanted.Filters, sent.Filters) || !slices.Equal(wanted.Large, sent.Large) {
+			message, err := newMessage(d.Far.Bundles, keyPrefix+d.Centre, wanted)
 			if err == nil {
 				err = d.National.Send(ctx, message)
 			}

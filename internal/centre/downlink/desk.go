@@ -47,26 +47,22 @@ func (d Desk) serve(ctx context.Context, message *amqp.Delivery) error {
 	if err != nil {
 		return err
 	}
-	records := d.Records.Records()
-	subscriptions, subscriptionsErr := record.Decode[topology.Subscription](records, topology.SubscriptionKind)
-	stored, storedErr := record.Decode[[]string](records, WishesKind)
-	if err := errors.Join(subscriptionsErr, storedErr); err != nil {
+	subscriptions, err := record.Decode[topology.Subscription](d.Records.Records(), topology.SubscriptionKind)
+	if err != nil {
 		return err
 	}
 	centre := strings.TrimPrefix(message.RoutingKey, keyPrefix) // The broker holds an account to its own key.
 	grant := subscriptions[centre]
-	filters, refusal := readRequest(message.Body, grant)
+	inForce, refusal := readRequest(message.Body, grant)
 	if refusal != nil {
 		d.Log.Warn().Msgf("refused the wishes of %q: %v", centre, refusal)
 		return nil
 	}
-	if !slices.Equal(filters, stored[centre]) {
-		if err := record.Save(d.Records, WishesKind, centre, filters); err != nil {
-			return err
-		}
-		d.Log.Info().Msgf("%s now asks for other provinces' reports by %d filters", centre, len(filters))
+	err = errors.Join(d.keep(WishesKind, centre, inForce.Filters), d.keep(LargeWishesKind, centre, inForce.Large))
+	if err != nil {
+		return err
 	}
-	answer, err := newMessage("", grant.Queue, Answer{Filters: filters, Allowed: grant.Filter})
+	answer, err := newMessage("", grant.Queue, inForce)
 	if err != nil {
 		return err
 	}
@@ -77,21 +73,31 @@ func (d Desk) serve(ctx context.Context, message *amqp.Delivery) error {
 	return nil // One province's queue must not hold up the others' wishes.
 }
 
-func readRequest(body []byte, grant topology.Subscription) ([]string, error) {
+func (d Desk) keep(kind, centre string, filters []string) error {
+	stored, err := record.Decode[[]string](d.Records.Records(), kind)
+	if err != nil || slices.Equal(filters, stored[centre]) {
+		return err
+	}
+	d.Log.Info().Str("record", kind).
+		Msgf("%s now asks for other provinces' reports by %d filters", centre, len(filters))
+	return record.Save(d.Records, kind, centre, filters)
+}
+
+func readRequest(body []byte, grant topology.Subscription) (Answer, error) {
 	var r request
 	switch err := json.Unmarshal(body, &r); {
 	case !grant.Province:
-		return nil, errors.New("nothing is granted to it; see metctl subscribe --province")
+		return Answer{}, errors.New("nothing is granted to it; see metctl subscribe --province")
 	case err != nil:
-		return nil, err
+		return Answer{}, err
 	case r.Format != format:
-		return nil, fmt.Errorf("they have format %d, and this version reads format %d: upgrade this program",
+		return Answer{}, fmt.Errorf("they have format %d, and this version reads format %d: upgrade this program",
 			r.Format, format)
 	}
-	filters := spell(parse(r.Filters))
+	answer := Answer{Filters: spell(parse(r.Filters)), Large: spell(parse(r.Large)), Allowed: grant.Filter}
 	// Both ends must be able to store them.
-	_, err := record.New(answerKind, grant.Name, Answer{Filters: filters, Allowed: grant.Filter})
-	return filters, err
+	_, err := record.New(answerKind, grant.Name, answer)
+	return answer, err
 }
 
 func newMessage[T any](exchange, key string, value T) (broker.Message, error) {

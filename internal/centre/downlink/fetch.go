@@ -14,6 +14,8 @@ import (
 const (
 	// window is the most bundles under way. At a quiet time each holds one report.
 	window = 256
+	// windowBytes keeps few pieces of a large file on the link ahead of a new report.
+	windowBytes = 2 << 20
 	// stopWait bounds how long a clean stop waits for the bundles in hand.
 	stopWait = 10 * time.Second
 )
@@ -23,7 +25,8 @@ func (d Downlink) openQueue(s *broker.Session) (*broker.Consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	bundles, err := conn.Consume(broker.Subscription{Queue: d.Far.Down(d.Centre), Prefetch: window})
+	from := broker.Subscription{Queue: d.Far.Down(d.Centre), Prefetch: window, MaxBytes: windowBytes}
+	bundles, err := conn.Consume(from)
 	if broker.IsNotFound(err) {
 		err = fmt.Errorf("the national centre has no queue %s; it grants one with metctl subscribe --province %s",
 			d.Far.Down(d.Centre), d.Centre)

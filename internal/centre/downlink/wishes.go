@@ -18,6 +18,8 @@ import (
 const (
 	// WishesKind is the kind of national record that holds a province's filters, under its centre.
 	WishesKind = "wishes"
+	// LargeWishesKind is likewise for its filters that ask for large files.
+	LargeWishesKind = "large-wishes"
 	// answerKind is the kind of provincial record that holds the last Answer.
 	answerKind = "answer"
 	// keyPrefix starts the routing key of a request; the province's centre follows.
@@ -31,11 +33,13 @@ const (
 type request struct {
 	Format  int      `json:"format"`
 	Filters []string `json:"filters"`
+	Large   []string `json:"large,omitempty"`
 }
 
 // An Answer says which of a province's wishes are in force.
 type Answer struct {
 	Filters []string `json:"filters"`
+	Large   []string `json:"large,omitempty"`
 	// Allowed is the filter to which the national centre holds the province; empty allows all.
 	Allowed string `json:"allowed"`
 }
@@ -46,10 +50,14 @@ func LastAnswer(records []record.Record) (Answer, error) {
 	return answers[envelope.National], err
 }
 
-// Covers reports whether the wishes in force take in all that a filter matches.
-func (a Answer) Covers(filter string) bool {
-	wanted, err := match.Parse(filter)
-	return err == nil && slices.ContainsFunc(parse(a.Filters), func(f *match.Filter) bool {
+// Covers reports whether the wishes in force take in all that a subscription asks for.
+func (a Answer) Covers(s topology.Subscription) bool {
+	inForce := a.Filters
+	if s.Large {
+		inForce = a.Large
+	}
+	wanted, err := match.Parse(s.Filter)
+	return err == nil && slices.ContainsFunc(parse(inForce), func(f *match.Filter) bool {
 		return f.String() == wanted.String() || f.Covers(wanted)
 	})
 }
@@ -74,30 +82,40 @@ func spell(filters []*match.Filter) []string {
 }
 
 // wishesOf returns the filters of a province's remote subscriptions that no other of them covers.
-func wishesOf(subscriptions map[string]topology.Subscription) []string {
-	sources := map[string]bool{}
-	for _, s := range subscriptions {
-		if s.Remote {
-			sources[s.Filter] = true
+func wishesOf(subscriptions map[string]topology.Subscription) request {
+	uncovered := func(onlyLarge bool) []string {
+		sources := map[string]bool{}
+		for _, s := range subscriptions {
+			if s.Remote && (s.Large || !onlyLarge) {
+				sources[s.Filter] = true
+			}
 		}
+		return spell(match.Uncovered(parse(slices.Sorted(maps.Keys(sources)))))
 	}
-	return spell(match.Uncovered(parse(slices.Sorted(maps.Keys(sources)))))
+	return request{Format: format, Filters: uncovered(false), Large: uncovered(true)}
 }
 
-// Wishes are what each province has asked for, by centre.
-type Wishes map[string]*match.Matcher
+// Wishes are what each province has asked for.
+type Wishes struct{ reports, large map[string]*match.Matcher }
 
-// NewWishes indexes the records of [WishesKind].
-func NewWishes(filters map[string][]string, stations match.Lookup) Wishes {
-	w := Wishes{}
-	for centre, sources := range filters {
-		w[centre] = match.New(stations, parse(sources)...)
+// NewWishes indexes the records of [WishesKind] and of [LargeWishesKind].
+func NewWishes(reports, large map[string][]string, stations match.Lookup) Wishes {
+	index := func(filters map[string][]string) map[string]*match.Matcher {
+		byCentre := map[string]*match.Matcher{}
+		for centre, sources := range filters {
+			byCentre[centre] = match.New(stations, parse(sources)...)
+		}
+		return byCentre
 	}
-	return w
+	return Wishes{reports: index(reports), large: index(large)}
 }
 
-// Want reports whether a province has asked for a report. It has its own already.
+// Want reports whether a province has asked for a report or a large file. It has its own already.
 func (w Wishes) Want(centre string, r *envelope.Report) bool {
+	wished := w.reports[centre]
+	if r.IsLarge() {
+		wished = w.large[centre]
+	}
 	var buf [8]int
-	return r.Centre != centre && w[centre] != nil && len(w[centre].Match(r, buf[:])) > 0
+	return r.Centre != centre && wished != nil && len(wished.Match(r, buf[:])) > 0
 }

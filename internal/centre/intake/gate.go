@@ -102,5 +102,9 @@ func (g Gate) bundle(d *amqp.Delivery, rejects *quarantine.Rejects) []*envelope.
 }
 
 func (g Gate) checkBody(r *envelope.Report) error {
+	if r.IsPiece() {
+		_, err := r.PieceBytes()
+		return err
+	}
 	return identify.CheckBody(g.Catalog.Lookup(r.Code).Body, r.Body)
 }

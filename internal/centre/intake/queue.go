@@ -56,7 +56,9 @@ type Queues struct {
 // settings gives each queue's key under [topic.names].
 func (qs Queues) settings() map[string]string {
 	n := qs.Names
-	settings := map[string]string{n.Intake: "intake", n.Backlog: "backlog", n.Remote: "remote", n.Uplink: "uplink"}
+	settings := map[string]string{
+		n.Intake: "intake", n.Backlog: "backlog", n.Remote: "remote", n.Uplink: "uplink", n.Pieces: "pieces",
+	}
 	delete(settings, "")
 	return settings
 }

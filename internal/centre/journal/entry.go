@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type Kind string
 const (
 	// Delivered holds reports, whole, that dispatch has passed on.
 	Delivered Kind = "delivered"
+	// Large holds the headers of one large file, all of whose pieces dispatch has passed on.
+	Large Kind = "large"
 	// Repeated holds the headers of reports that dispatch dropped as repeats.
 	Repeated Kind = "repeated"
 	// Uplinked holds the headers of reports that the national centre has confirmed.
@@ -55,10 +58,14 @@ type Entry struct {
 	// Late names the reports that each subscriber could not be given at once.
 	Late map[string]Subset `json:"late,omitempty"`
 	// Owed is what the first release wrote in place of Late. Its subscribers had to get those reports from here.
-	Owed       map[string]Subset     `json:"owed,omitempty"`
+	Owed map[string]Subset `json:"owed,omitempty"`
+	// Pieces says where each piece of a Large entry's file stands in the stream of pieces.
+	Pieces []int64 `json:"pieces,omitempty"`
+	// Given, in that stream, names the subscribers that got the entry's piece.
+	Given      []string              `json:"given,omitempty"`
 	Heartbeats []*envelope.Heartbeat `json:"heartbeats,omitempty"`
 	Rejections []Rejection           `json:"rejections,omitempty"`
-	// Bundle is the packed reports of Delivered, Repeated and Uplinked.
+	// Bundle is the packed reports of Delivered, Large, Repeated and Uplinked.
 	Bundle []byte `json:"-"`
 }
 
@@ -81,6 +88,14 @@ func (s Subset) With(i int) Subset {
 	}
 	s[i/8] |= 1 << (i % 8)
 	return s
+}
+
+// Len is the number of its members.
+func (s Subset) Len() (n int) {
+	for _, b := range s {
+		n += bits.OnesCount8(b)
+	}
+	return n
 }
 
 // Has reports whether report i is in the subset.
@@ -108,6 +123,9 @@ func NewRejections(rejections []Rejection) (entries []*Entry) {
 	return entries
 }
 
+// Passed reports whether entries of the kind record reports that dispatch has passed on, large or not.
+func (k Kind) Passed() bool { return k == Delivered || k == Large }
+
 // Reports returns the reports of a Delivered entry, and none for another kind.
 func (e *Entry) Reports() ([]*envelope.Report, error) {
 	if e.Kind != Delivered {
@@ -117,13 +135,17 @@ func (e *Entry) Reports() ([]*envelope.Report, error) {
 	return b.Reports, e.explain(err)
 }
 
-// Headers returns an entry's reports without their bodies, and each body's length.
-func (e *Entry) Headers() (reports []*envelope.Report, lengths []int, err error) {
+// Headers returns an entry's reports without their bodies, and each file's length.
+func (e *Entry) Headers() (reports []*envelope.Report, sizes []int64, err error) {
 	if len(e.Bundle) == 0 {
 		return nil, nil, nil
 	}
 	b, lengths, err := bundle.Headers(e.Bundle)
-	return b.Reports, lengths, e.explain(err)
+	sizes = make([]int64, len(b.Reports))
+	for i, r := range b.Reports {
+		sizes[i] = max(int64(lengths[i]), r.Size())
+	}
+	return b.Reports, sizes, e.explain(err)
 }
 
 func (e *Entry) explain(err error) error {

@@ -52,6 +52,9 @@ type Start struct{ argument any }
 // Oldest is the first entry still held.
 func Oldest() Start { return Start{"first"} }
 
+// Newest is the first of the entries that were last written together.
+func Newest() Start { return Start{"last"} }
+
 // Now is the next entry to be written.
 func Now() Start { return Start{"next"} }
 

@@ -60,6 +60,16 @@ func (o *Overflow) HasSpare() bool {
 	return room > 0
 }
 
+// AwaitSpare waits for [Overflow.HasSpare], and reports false if ctx ends first.
+func (o *Overflow) AwaitSpare(ctx context.Context) bool {
+	for !o.HasSpare() {
+		if !broker.Sleep(ctx, time.Second) {
+			return false
+		}
+	}
+	return true
+}
+
 // Fill returns nil once the queue of a rank has stored the reports. It makes that queue if need be.
 func (o *Overflow) Fill(ctx context.Context, to store.Store, rank int, reports []*envelope.Report) error {
 	if len(reports) == 0 {

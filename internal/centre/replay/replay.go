@@ -15,6 +15,7 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/centre/journal"
+	"github.com/metrelay/metrelay/internal/centre/large"
 	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/program/answer"
@@ -38,8 +39,10 @@ type Replayer struct {
 	Records  *record.View
 	Catalog  *catalog.Catalog
 	Stations *stationlist.Source
-	Alarms   *alarm.Set
-	Log      zerolog.Logger
+	// Parking is the uplink's, if that carries the pieces of large files.
+	Parking *overflow.Overflow
+	Alarms  *alarm.Set
+	Log     zerolog.Logger
 
 	replaying sync.Mutex
 	// subscribers holds each *dispatch.Subscriber by its name, while this server is active.
@@ -138,12 +141,16 @@ func (s *selection) pick(e *journal.Entry) []*envelope.Report {
 }
 
 // pick returns the delivered reports of an entry whose headers pass a test. It unpacks the bodies only if any does.
+// A large file has none.
 func pick(e *journal.Entry, takes func(place int, headers *envelope.Report) bool) (picked []*envelope.Report, _ error) {
-	if e.Kind != journal.Delivered {
+	if !e.Kind.Passed() {
 		return nil, nil
 	}
 	headers, _, err := e.Headers()
 	var whole []*envelope.Report
+	if e.Kind == journal.Large {
+		whole = headers
+	}
 	for place := 0; err == nil && place < len(headers); place++ {
 		if !takes(place, headers[place]) {
 			continue
@@ -183,20 +190,7 @@ func (p *Replayer) Replay(ctx context.Context, r api.Replay) (api.Replayed, erro
 		NotHeld: []api.Gap{},
 	}
 	began := time.Now()
-	gathered := gatherer{send: func(reports []*envelope.Report) (err error) {
-		if !r.DryRun {
-			err = out.send(ctx, reports)
-		}
-		if err == nil {
-			result.Sent += len(reports)
-		}
-		return err
-	}}
-	_, err = p.Journal.Since(ctx, s.From.Add(-lookBack), func(e *journal.Entry) error {
-		_, err := gathered.add(out.wished(s.pick(e)))
-		return err
-	})
-	err = cmp.Or(err, gathered.flush())
+	err = p.sendSelected(ctx, s, out, &result)
 	if err != nil {
 		return result, fmt.Errorf("the replay stopped after %d reports: %w", result.Sent, err)
 	}
@@ -220,6 +214,41 @@ func (p *Replayer) Replay(ctx context.Context, r api.Replay) (api.Replayed, erro
 	return result, p.endSkipped(out.subscription, r, result, began)
 }
 
+// sendSelected reads the journal to its end, and counts in result what becomes of the selected reports.
+func (p *Replayer) sendSelected(ctx context.Context, s *selection, out *target, result *api.Replayed) error {
+	send := func(reports []*envelope.Report) error {
+		if s.DryRun {
+			return nil
+		}
+		return out.send(ctx, reports)
+	}
+	gathered := gatherer{send: func(reports []*envelope.Report) error {
+		err := send(reports)
+		if err == nil {
+			result.Sent += len(reports)
+		}
+		return err
+	}}
+	_, err := p.Journal.Since(ctx, s.From.Add(-lookBack), func(e *journal.Entry) (err error) {
+		switch reports := out.wished(s.pick(e)); {
+		case e.Kind != journal.Large || len(reports) == 0:
+			_, err = gathered.add(reports)
+		case !out.takesLarge:
+			result.TooLarge++
+		default:
+			if err = p.sendPieces(ctx, e, send); errors.Is(err, large.ErrGone) {
+				result.PiecesGone++
+				return nil
+			}
+			if err == nil {
+				result.Sent++
+			}
+		}
+		return err
+	})
+	return cmp.Or(err, gathered.flush())
+}
+
 // endSkipped ends the alarm for a subscriber's skipped reports, if a replay has sent them all.
 func (p *Replayer) endSkipped(subscription string, r api.Replay, result api.Replayed, began time.Time) error {
 	skipped, found, err := stored[overflow.Skipped](p.Records, overflow.SkippedKind, subscription)
@@ -228,7 +257,7 @@ func (p *Replayer) endSkipped(subscription string, r api.Replay, result api.Repl
 	}
 	narrowed := r.DryRun || r.Wanted != nil || r.By == "observation" || len(r.Stations)+len(r.Codes)+len(r.Filter) > 0
 	covered := !r.From.After(skipped.From) && !r.To.Before(skipped.To) && !began.Before(skipped.To)
-	if narrowed || !covered || result.HeldSince.After(skipped.From) || result.Unreadable > 0 {
+	if narrowed || !covered || result.HeldSince.After(skipped.From) || result.Unreadable+result.PiecesGone > 0 {
 		return nil
 	}
 	return p.Records.Delete(overflow.SkippedKind, subscription)

@@ -141,14 +141,14 @@ func (p *Replayer) give(
 		if err := watch.see(ctx, e); err != nil {
 			return err
 		}
-		route := s.Route()
-		for route.Broken != nil && broker.Sleep(ctx, time.Second) {
-			route = s.Route()
-		}
+		route := awaitFilter(ctx, s)
 		if route.MaxAge > 0 && time.Since(e.Time) > time.Duration(route.MaxAge) {
 			return nil
 		}
 		reports, damage := pick(e, func(place int, r *envelope.Report) bool { return chosen(e, route, place, r) })
+		if e.Kind == journal.Large && len(reports) > 0 {
+			return p.giveFile(ctx, e, gathered.send, raise)
+		}
 		if damage != nil {
 			if err := raise(damage.Error()); err != nil {
 				return err
@@ -169,6 +169,15 @@ func (p *Replayer) give(
 		return err
 	}
 	return gathered.flush()
+}
+
+// awaitFilter returns a subscriber's route once its filter can be used, or ctx ends.
+func awaitFilter(ctx context.Context, s *dispatch.Subscriber) *routing.Route {
+	route := s.Route()
+	for route.Broken != nil && broker.Sleep(ctx, time.Second) {
+		route = s.Route()
+	}
+	return route
 }
 
 func (p *Replayer) noteGap(subscription, why string) error {

@@ -13,7 +13,9 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/centre/dispatch"
+	"github.com/metrelay/metrelay/internal/centre/overflow"
 	"github.com/metrelay/metrelay/internal/centre/routing"
+	"github.com/metrelay/metrelay/internal/centre/store"
 	"github.com/metrelay/metrelay/internal/program/answer"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
@@ -43,6 +45,11 @@ type target struct {
 	upstream        bool
 	resend          string
 
+	// takesLarge says that it gets large files, in pieces. Upstream, those go to parking by way of own.
+	takesLarge bool
+	parking    *overflow.Overflow
+	own        store.Store
+
 	subscription string
 	// subscriber is set if its overflow can take what its queue refuses. With onlyOverflow it takes all.
 	subscriber   *dispatch.Subscriber
@@ -61,15 +68,15 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 		return nil, fmt.Errorf("this server has no uplink for the topic %s: ask a province's relay", n.Topic)
 	case r.Resend && !r.Upstream:
 		return nil, errors.New("resend is for a replay upstream; a queue gets its reports again without it")
-	case r.Upstream && !r.Resend: // The national centre drops as repeats those that it has.
-		return &target{queue: n.Uplink, form: envelope.Raw, upstream: true}, nil
 	case r.Upstream:
-		return &target{
-			queue:    n.Uplink,
-			form:     envelope.Raw,
-			upstream: true,
-			resend:   envelope.FormatStamp(time.Now()),
-		}, nil
+		o := &target{
+			names: n, queue: n.Uplink, form: envelope.Raw, upstream: true,
+			takesLarge: p.Parking != nil, parking: p.Parking, own: store.Store{Names: n, Alarms: p.Alarms, Log: p.Log},
+		}
+		if r.Resend { // Without it, the national centre drops as repeats those that it has.
+			o.resend = envelope.FormatStamp(time.Now())
+		}
+		return o, nil
 	case slices.Contains(n.Own(), r.Queue), n.IsOverflow(r.Queue):
 		return nil, fmt.Errorf("%s is the server's own: name a consumer's queue, or replay upstream", r.Queue)
 	case len(r.Queue) > envelope.MaxName:
@@ -96,6 +103,7 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 		if r.Form == "" {
 			o.form = envelope.Form(s.Form)
 		}
+		o.takesLarge = s.Province || s.Large && o.form == envelope.Batch
 	}
 	if o.exchange != "" && o.form == envelope.Batch {
 		return nil, errors.New("an exchange routes by each report's own key, so it cannot take batches")
@@ -106,6 +114,7 @@ func (p *Replayer) newTarget(r api.Replay) (*target, error) {
 func (o *target) open(ctx context.Context, endpoint broker.Endpoint) (err error) {
 	o.pace = rate.NewLimiter(replayRate, replayStep)
 	o.client, err = endpoint.Connect(ctx, replayStep)
+	o.own.Client = o.client
 	if err != nil || o.queue == "" {
 		return err
 	}
@@ -133,6 +142,9 @@ func (o *target) send(ctx context.Context, reports []*envelope.Report) error {
 			r.Lane, r.Resend = envelope.LaneBacklog, cmp.Or(o.resend, r.Resend)
 		}
 	}
+	if o.upstream && reports[0].IsPiece() {
+		return o.park(ctx, reports)
+	}
 	perStep, depth := replayStep, replayDepth
 	if o.form == envelope.Batch {
 		perStep, depth = 10*replayStep, batchDepth
@@ -154,6 +166,13 @@ func (o *target) send(ctx context.Context, reports []*envelope.Report) error {
 		}
 	}
 	return nil
+}
+
+func (o *target) park(ctx context.Context, pieces []*envelope.Report) error {
+	if !o.parking.AwaitSpare(ctx) {
+		return ctx.Err()
+	}
+	return o.parking.Fill(ctx, o.own, o.parking.Ranks()-1, pieces)
 }
 
 func (o *target) publish(ctx context.Context, reports []*envelope.Report) (refused []*envelope.Report, _ error) {

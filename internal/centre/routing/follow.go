@@ -12,9 +12,9 @@ import (
 
 // A Follower keeps a topic's routes up with its records and the station list.
 type Follower struct {
-	stations *stationlist.Source
-	subs     func() (*map[string]topology.Subscription, error)
-	wishes   func() (*map[string][]string, error)
+	stations      *stationlist.Source
+	subs          func() (*map[string]topology.Subscription, error)
+	wishes, large func() (*map[string][]string, error)
 
 	mu        sync.Mutex
 	routes    *Routes
@@ -22,9 +22,9 @@ type Follower struct {
 }
 
 type inputs struct {
-	subs     *map[string]topology.Subscription
-	wishes   *map[string][]string
-	stations *stationlist.List
+	subs          *map[string]topology.Subscription
+	wishes, large *map[string][]string
+	stations      *stationlist.List
 }
 
 // Follow returns the follower of a view.
@@ -33,6 +33,7 @@ func Follow(view *record.View, stations *stationlist.Source) *Follower {
 		stations: stations,
 		subs:     record.ByName[topology.Subscription](view, topology.SubscriptionKind),
 		wishes:   record.ByName[[]string](view, downlink.WishesKind),
+		large:    record.ByName[[]string](view, downlink.LargeWishesKind),
 	}
 }
 
@@ -40,13 +41,14 @@ func Follow(view *record.View, stations *stationlist.Source) *Follower {
 func (f *Follower) Routes() (*Routes, error) {
 	subs, subsErr := f.subs()
 	wishes, wishesErr := f.wishes()
-	if err := cmp.Or(subsErr, wishesErr); err != nil {
+	large, largeErr := f.large()
+	if err := cmp.Or(subsErr, wishesErr, largeErr); err != nil {
 		return nil, err
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if now := (inputs{subs: subs, wishes: wishes, stations: f.stations.List()}); now != f.builtFrom {
-		f.routes, f.builtFrom = NewRoutes(*subs, *wishes, now.stations), now
+	if now := (inputs{subs: subs, wishes: wishes, large: large, stations: f.stations.List()}); now != f.builtFrom {
+		f.routes, f.builtFrom = NewRoutes(*subs, *wishes, *large, now.stations), now
 	}
 	return f.routes, nil
 }

@@ -32,8 +32,11 @@ type Route struct {
 }
 
 // NewRoutes takes the records of subscriptions and of provinces' wishes. stations may be nil.
-func NewRoutes(subs map[string]topology.Subscription, wishes map[string][]string, stations *stationlist.List) *Routes {
-	routes, wished := &Routes{}, downlink.NewWishes(wishes, stations.Attribute)
+func NewRoutes(
+	subs map[string]topology.Subscription, wishes, largeWishes map[string][]string,
+	stations *stationlist.List,
+) *Routes {
+	routes, wished := &Routes{}, downlink.NewWishes(wishes, largeWishes, stations.Attribute)
 	var filters []*match.Filter
 	for _, name := range slices.Sorted(maps.Keys(subs)) {
 		route := &Route{Subscription: subs[name], stations: stations, wishes: wished}
@@ -52,16 +55,26 @@ func NewRoutes(subs map[string]topology.Subscription, wishes map[string][]string
 
 // Match returns the places in List of the routes that want a report. It uses the memory of reuse.
 func (all *Routes) Match(report *envelope.Report, reuse []int) []int {
-	return slices.DeleteFunc(all.matcher.Match(report, reuse), func(i int) bool { return !all.List[i].wished(report) })
+	whole := report.Whole()
+	return slices.DeleteFunc(all.matcher.Match(whole, reuse), func(i int) bool { return !all.List[i].wished(whole) })
 }
 
-// Wants reports whether the subscriber gets a report.
+// Wants reports whether the subscriber gets a report. For a piece, its filter sees the file.
 func (r *Route) Wants(report *envelope.Report) bool {
-	return r.filter.Matches(report, r.stations.Attribute) && r.wished(report)
+	whole := report.Whole()
+	return r.filter.Matches(whole, r.stations.Attribute) && r.wished(whole)
+}
+
+// PassesOver reports whether the subscriber would get a large file, had it asked for large ones.
+func (r *Route) PassesOver(file *envelope.Report) bool {
+	return !r.Large && !r.Province && r.filter.Matches(file, r.stations.Attribute)
 }
 
 func (r *Route) wished(report *envelope.Report) bool {
-	return !r.Province || r.wishes.Want(r.Name, report)
+	if r.Province {
+		return r.wishes.Want(r.Name, report)
+	}
+	return r.Large || !report.IsLarge()
 }
 
 // Trouble says why a subscriber takes nothing. refusal is nil if it was offered nothing.

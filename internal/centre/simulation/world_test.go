@@ -34,7 +34,7 @@ func routesWith(half string) *routing.Routes {
 	return routing.NewRoutes(map[string]topology.Subscription{
 		"ALL":  {Name: "ALL", Form: "raw", Queue: "Q.OBS.TO.ALL"},
 		"HALF": {Name: "HALF", Form: "raw", Queue: "Q.OBS.TO.HALF", Filter: half},
-	}, nil, nil)
+	}, nil, nil, nil)
 }
 
 // A world is a province, the national centre, their servers, and what is owed to whom.
@@ -99,7 +99,8 @@ func (w *world) start(home *model) {
 	run := (&uplink.Uplink{
 		Settings: uplink.Defaults(), Centre: "BEFZ", Names: home.names, Queues: s, Accounts: w.Accounts,
 		Local: home.dialer(s), National: w.national.dialer(s), Catalog: codes, Budget: budget, Alarms: alarms, Log: log,
-		Paused: func() (time.Time, <-chan struct{}) { return time.Time{}, nil },
+		Parking: uplink.NewParking(budget, home.names),
+		Paused:  func() (time.Time, <-chan struct{}) { return time.Time{}, nil },
 	}).Run
 	if home == w.national {
 		run = (&dispatch.Dispatcher{

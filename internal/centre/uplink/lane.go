@@ -99,11 +99,20 @@ func (l *lane) gatherAfter(sent *load) time.Duration {
 	return 0
 }
 
+// ranks leaves the pieces parked while the national centre takes no bundles.
+func (l *lane) ranks() int {
+	ranks := l.province.parked[l.number].Ranks()
+	if l.number == backlog && l.province.uplink.Settings.Mode == Plain {
+		return ranks - 1
+	}
+	return ranks
+}
+
 // next waits for a load, and returns nil once the link stops. Parked reports come first, which keeps the lane's order.
 func (l *lane) next(look <-chan time.Time) (*load, error) {
 	p, parked := l.province, l.province.parked[l.number]
 	for l.link.Taking.Err() == nil {
-		for rank := range parked.Ranks() {
+		for rank := range l.ranks() {
 			found, err := parked.Take(l.link.Open, l.near, p.store, rank)
 			if err != nil {
 				return nil, err

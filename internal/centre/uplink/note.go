@@ -2,6 +2,7 @@ package uplink
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -63,13 +64,17 @@ func (p *province) noteUplinked(reports []*envelope.Report) error {
 			"has an alarm; the province's rates will count them as not confirmed", u.Names.Journal))
 		return nil
 	}
-	var entries []*journal.Entry
-	for part := range bundle.Split(reports) {
-		entries = append(entries, journal.NewEntry(journal.Uplinked, part...))
-	}
-	msgs, err := journal.Messages(u.Names.Journal, entries...)
-	if err != nil {
-		return err
+	var msgs []broker.Message
+	// A large file stands in the journal once, when all its pieces are confirmed.
+	for stream, pieces := range map[string]bool{u.Names.Journal: false, u.Names.PieceStream: true} {
+		some := slices.DeleteFunc(slices.Clone(reports), func(r *envelope.Report) bool { return r.IsPiece() != pieces })
+		for part := range bundle.Split(some) {
+			msg, err := journal.Messages(stream, journal.NewEntry(journal.Uplinked, part...))
+			if err != nil {
+				return err
+			}
+			msgs = append(msgs, msg...)
+		}
 	}
 	written := make(chan struct{})
 	p.notes <- note{msgs: msgs, then: func() error { close(written); return nil }}

@@ -53,8 +53,16 @@ type Uplink struct {
 	Paused  func() (time.Time, <-chan struct{})
 	Catalog *catalog.Catalog
 	Budget  *overflow.Budget
+	// Parking is from [NewParking].
+	Parking *overflow.Overflow
 	Alarms  *alarm.Set
 	Log     zerolog.Logger
+}
+
+// NewParking returns the overflow of the backlog's lane. Its last rank is for the pieces of large files, which
+// dispatch puts there. They never pass the uplink's queue, which a Shovel may read.
+func NewParking(budget *overflow.Budget, names topology.Names) *overflow.Overflow {
+	return overflow.New(budget, bundle.ForStorage, names.Parked[1:]...)
 }
 
 // A province is the uplink's side in the province's broker. The link comes and goes while it lasts.
@@ -96,7 +104,7 @@ func (u *Uplink) serve(session *broker.Session) error {
 		parked: [lanes]*overflow.Overflow{
 			urgent:  overflow.New(u.Budget, bundle.ForStorage, u.Names.Parked[0]),
 			live:    overflow.New(u.Budget, bundle.ForStorage),
-			backlog: overflow.New(u.Budget, bundle.ForStorage, u.Names.Parked[1:]...),
+			backlog: u.Parking,
 		},
 		offers:   [lanes]chan []taken{make(chan []taken), make(chan []taken), make(chan []taken)},
 		returned: make(chan []taken), notes: make(chan note, mostNotes+prefetch),

@@ -87,6 +87,23 @@ func (r *reading) noticeGap(e *journal.Entry) {
 	}
 }
 
+// noticeLarge says where to get a file that is too large for the feed.
+func (r *reading) noticeLarge(e *journal.Entry) {
+	if e.Kind != journal.Large {
+		return
+	}
+	files, _, err := e.Headers()
+	if err != nil {
+		r.notices = append(r.notices, fmt.Sprintf("%v; its large file is left out", err))
+	}
+	for _, file := range files {
+		if r.filter.Matches(file, r.list.Attribute) {
+			r.notices = append(r.notices, fmt.Sprintf("%q has %d bytes, too many for the feed; "+
+				"get it from /api/v1/report?entry=%d&uuid=%s", file.FileName, file.Size(), e.Offset, file.UUID))
+		}
+	}
+}
+
 // next waits for entries until ctx ends, and shows their reports while show wants more. It reports whether show did.
 func (r *reading) next(ctx context.Context, show func(Report) (more bool)) (more bool, err error) {
 	if len(r.pending) == 0 {
@@ -103,6 +120,7 @@ func (r *reading) next(ctx context.Context, show func(Report) (more bool)) (more
 		if r.passed = e.Time; r.at.taken == whole {
 			continue
 		}
+		r.noticeLarge(e)
 		reports, err := e.Reports()
 		if err != nil { // It will read no better next time.
 			reports, r.notices = nil, append(r.notices, fmt.Sprintf("%v; its reports are left out", err))

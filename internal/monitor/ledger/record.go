@@ -80,7 +80,7 @@ func (rec *recording) report(r *envelope.Report) error {
 	}
 	reached, inTime := Arrived, ArrivedOnTime
 	switch rec.entry.Kind {
-	case journal.Delivered:
+	case journal.Delivered, journal.Large:
 		rec.tick.Delivered++
 		rec.remember(r, at.Unix())
 	case journal.Repeated:
@@ -126,7 +126,7 @@ func (rec *recording) remember(r *envelope.Report, observed int64) {
 func (rec *recording) measure(r *envelope.Report) {
 	sent, relayed, now := stamp(cmp.Or(r.Resend, r.SendTime)), stamp(r.RelayTime), rec.entry.Time
 	wrong, hops := rec.clocks[r.Sender].clockWrong(now), &rec.tick.Latency
-	if !rec.options.National && rec.entry.Kind == journal.Delivered {
+	if !rec.options.National && rec.entry.Kind.Passed() {
 		hops[StationToProvince].observe(now.Sub(sent), wrong)
 		return
 	}

@@ -3,13 +3,11 @@ package web
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"mime"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/centre/large"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/program/answer"
@@ -19,7 +17,7 @@ import (
 
 // mountAPI lists the API; docs/api.md describes it. What reads the ledger never waits behind what reads the broker.
 func (s *Server) mountAPI() {
-	queries, fetches := make(turns, maxQueries), make(turns, maxFetches)
+	queries, fetches, downloads := make(turns, maxQueries), make(turns, maxFetches), make(turns, maxFetches)
 	for name, handler := range map[string]http.Handler{
 		"status":  asked(s, s.status),
 		"choices": asked(s, func(q question) (monitor.Choices, error) { return q.topic.Choices(), nil }),
@@ -39,7 +37,8 @@ func (s *Server) mountAPI() {
 	for name, handler := range map[string]http.Handler{
 		"server":     asked(s, s.about),
 		"trace":      fetches.queued(asked(s, s.trace)),
-		"report":     fetches.queued(http.HandlerFunc(s.download)),
+		"report":     downloads.queued(http.HandlerFunc(s.download)),
+		"files":      asked(s, underWay),
 		"queues":     asked(s, func(q question) (monitor.Queues, error) { return q.topic.Queues() }),
 		"quarantine": asked(s, func(q question) (monitor.Quarantine, error) { return q.topic.Quarantine(q.Context()) }),
 	} {
@@ -112,6 +111,17 @@ func (s *Server) status(q question) (api.Status, error) {
 	return status, nil
 }
 
+// Files are the large files under way. Uplinked says that they go on to the national centre.
+type Files struct {
+	Files    []large.Progress `json:"files"`
+	Uplinked bool             `json:"uplinked"`
+}
+
+func underWay(q question) (Files, error) {
+	files, err := q.topic.UnderWay()
+	return Files{Files: files, Uplinked: q.topic.Files.Uplinked}, err
+}
+
 // rates covers this month unless a period is given. Its days are UTC's, whatever the zone.
 func rates(q question) (api.Table, error) {
 	if q.values.Get("from")+q.values.Get("period") == "" {
@@ -136,30 +146,6 @@ func (s *Server) trace(q question) (api.Trace, error) {
 		all.Reports, all.Older, all.Gone = append(all.Reports, one.Reports...), all.Older+one.Older, all.Gone+one.Gone
 	}
 	return all, nil
-}
-
-func (s *Server) download(w http.ResponseWriter, r *http.Request) {
-	q, err := s.ask(r)
-	entry, notNumber := strconv.ParseInt(q.values.Get("entry"), 10, 64)
-	if err == nil && notNumber != nil {
-		err = answer.Invalid(fmt.Errorf("entry is %q, not the offset of a trace's event", q.values.Get("entry")))
-	}
-	if err != nil {
-		answer.Error(w, err)
-		return
-	}
-	report, err := q.topic.Report(r.Context(), entry, q.values.Get("uuid"))
-	if err != nil {
-		answer.Error(w, err)
-		return
-	}
-	attach(w, report.FileName, "application/octet-stream")
-	_, _ = w.Write(report.Body) // It fails only when the client has left.
-}
-
-func attach(w http.ResponseWriter, name, contentType string) {
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 }
 
 // replay takes its period from the parameters, as every question does, and the rest from the body.

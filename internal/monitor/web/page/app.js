@@ -12,6 +12,7 @@ const menu = () => [
   ["map", L("Map", "地图")],
   ["rates", L("Rates", "考核统计")],
   ["agents", L("Agents", "客户端")],
+  ["files", L("Large files", "大文件")],
   ["queues", L("Queues", "队列")],
   ...view.server.pages.map((p) => [p.name, L(p.english, p.chinese)]),
   ["quarantine", L("Quarantine", "隔离区")],

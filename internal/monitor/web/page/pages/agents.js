@@ -17,6 +17,7 @@ export async function render(query) {
       [L("Catalog", "资料目录"), (a) => (a.catalog === fleet.catalog ? L("same", "一致") : chip("warn", L("differs", "不一致")))],
       [L("Clock", "时钟"), (a) => clockError(a.clock_error)],
       [L("Waiting", "积压"), (a) => num(a.waiting), "n"],
+      [L("Large file", "大文件"), (a) => a.large && `${a.large.file_name} ${Math.floor((100 * a.large.sent) / a.large.size)}%`, "wrap"],
       [L("Free disk", "磁盘剩余"), (a) => `${num(a.free_bytes / 1e9, 1)} GB`, "n"],
     ], fleet.agents, L("No heartbeat has come. Heartbeats end in the province.", "未收到心跳。心跳只发送到省级。")),
     pager("agents", query, fleet.count));
