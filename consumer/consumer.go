@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/internal/report/join"
 )
 
 const (
@@ -53,6 +55,10 @@ type Consumer struct {
 	//
 	// If Unreadable is nil, such a message stays in the queue and Run returns [ErrUnreadable].
 	Unreadable func(ctx context.Context, message *amqp.Delivery, reason error) error
+	// JoinFolder and StoreFile are for a subscription that was made with --large. The pieces of large files are synced
+	// to that folder, and acknowledged, as they come. Give each queue a folder of its own.
+	JoinFolder string
+	StoreFile  StoreFileFunc
 	// Log gets each connection, and each failure that is tried again. The default is [slog.Default].
 	Log *slog.Logger
 }
@@ -88,6 +94,8 @@ func (c Consumer) Run(ctx context.Context, store StoreFunc) error {
 		return errors.New("no queue is set: give Queue, such as Q.OBS.TO.FLOOD")
 	case c.MaxReports < 0 || c.MaxReports > mostReports:
 		return fmt.Errorf("MaxReports is %d: give 1 to %d, or 0 for the default", c.MaxReports, mostReports)
+	case (c.JoinFolder == "") != (c.StoreFile == nil):
+		return errors.New("JoinFolder and StoreFile go together: set both, or neither")
 	}
 	c.MaxReports = cmp.Or(c.MaxReports, defaultMaxReports)
 	c.Log = cmp.Or(c.Log, slog.Default())
@@ -98,7 +106,22 @@ func (c Consumer) Run(ctx context.Context, store StoreFunc) error {
 	if err := r.endpoint.URLs.UnmarshalText([]byte(c.Broker)); err != nil {
 		return fmt.Errorf("the setting Broker: %w", err)
 	}
-	return broker.Sessions(ctx, r.retryLog, stopWait, r.session)
+	if c.StoreFile != nil {
+		r.files = &finisher{
+			folder: &join.Folder{Dir: c.JoinFolder}, store: c.StoreFile, log: c.Log,
+			completed: make(chan struct{}, 1), complained: map[string]time.Time{},
+		}
+		var finishing sync.WaitGroup
+		defer finishing.Wait()
+		running, stop := context.WithCancel(ctx)
+		defer stop()
+		finishing.Go(func() {
+			work, cancel := broker.Grace(running, stopWait)
+			defer cancel()
+			r.files.run(running, work)
+		})
+	}
+	return broker.Retry(ctx, r.retryLog, r.session)
 }
 
 // warningsTo passes on what [broker.Retry] logs, which is only warnings.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/rs/zerolog"
@@ -13,12 +14,20 @@ import (
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
+// joinPrefetch is the prefetch of a reader that joins pieces. It never changes: that takes a new subscription, and
+// a second consumer of the queue would then get the rest of a file.
+const joinPrefetch = 16
+
+// errFirstPiece ends a connection whose prefetch may change, before it has acknowledged any piece.
+var errFirstPiece = errors.New("the first piece of a large file has come")
+
 // A reader is the state of one Run. One session at a time uses it.
 type reader struct {
 	options  Consumer
 	endpoint broker.Endpoint
 	store    StoreFunc
 	retryLog zerolog.Logger
+	files    *finisher // nil unless the caller takes large files
 
 	// held are the messages in hand, in order.
 	held     []*message
@@ -36,14 +45,29 @@ type message struct {
 
 func (m *message) done() bool { return m.unreadable == nil && m.stored == len(m.reports) }
 
-// session reads over one connection, until that fails or the consumer is stopped.
-func (r *reader) session(s *broker.Session) error {
+func (m *message) hasPiece() bool { return slices.ContainsFunc(m.reports, (*envelope.Report).IsPiece) }
+
+func (r *reader) session(ctx context.Context) error {
+	err := errFirstPiece
+	for errors.Is(err, errFirstPiece) {
+		s := broker.NewSession(ctx, stopWait)
+		err = s.Run(func() error { return r.read(s) })
+	}
+	return err
+}
+
+// read reads over one connection, until that fails or the consumer is stopped.
+func (r *reader) read(s *broker.Session) error {
 	conn, err := s.Dial(r.endpoint)
 	if err != nil {
 		return err
 	}
 	name := r.options.Queue
-	queue, err := conn.Consume(broker.Subscription{Queue: name, Prefetch: 2 * r.options.MaxReports})
+	from := broker.Subscription{Queue: name, Prefetch: 2 * r.options.MaxReports}
+	if r.files != nil && r.files.folder.InUse() {
+		from.Prefetch, from.Fixed = min(from.Prefetch, joinPrefetch), true
+	}
+	queue, err := conn.Consume(from)
 	if broker.IsNotFound(err) {
 		return fmt.Errorf("the queue %s does not exist; metctl subscriptions lists the subscribers' queues", name)
 	} else if err != nil {
@@ -59,6 +83,9 @@ func (r *reader) session(s *broker.Session) error {
 		for _, d := range deliveries {
 			r.hold(d)
 		}
+		if !from.Fixed && slices.ContainsFunc(r.held, (*message).hasPiece) {
+			return r.beginJoining()
+		}
 		// A failure is tried again with the messages in hand, since a quorum queue may limit redeliveries.
 		err = broker.Retry(s.Taking, r.retryLog, func(context.Context) error { return r.settle(s.Open, queue) })
 		if err != nil {
@@ -67,9 +94,25 @@ func (r *reader) session(s *broker.Session) error {
 	}
 }
 
+func (r *reader) beginJoining() error {
+	if r.files == nil {
+		return broker.Stop(fmt.Errorf("the queue %s holds pieces of large files, which stay there until "+
+			"JoinFolder and StoreFile are set", r.options.Queue))
+	}
+	return cmp.Or(r.files.folder.Make(), errFirstPiece)
+}
+
 func (r *reader) hold(d *amqp.Delivery) {
 	m := &message{delivery: d}
 	m.reports, m.unreadable = envelope.Unpack(d)
+	for _, report := range m.reports {
+		if !report.IsPiece() {
+			continue
+		}
+		if _, err := report.PieceBytes(); err != nil {
+			m.reports, m.unreadable = nil, err
+		}
+	}
 	if len(m.reports) > 1 {
 		m.stored = r.progress.take(d)
 	}
@@ -114,7 +157,8 @@ func (r *reader) keep(ctx context.Context, m *message) error {
 	return nil
 }
 
-// storeGroup gives the caller the next reports, up to the next unreadable message, and counts those that it stored.
+// storeGroup gives the caller the next reports, or the folder the next pieces, and counts those that were stored.
+// A group ends before an unreadable message.
 func (r *reader) storeGroup(ctx context.Context) error {
 	var group []*envelope.Report
 	var sources []*message
@@ -128,8 +172,17 @@ func (r *reader) storeGroup(ctx context.Context) error {
 			sources = append(sources, m)
 		}
 	}
-	err := r.store(ctx, group)
-	for _, m := range sources[:countStored(len(sources), err)] {
+	pieces := group[0].IsPiece()
+	if other := slices.IndexFunc(group, func(r *envelope.Report) bool { return r.IsPiece() != pieces }); other > 0 {
+		group = group[:other:other]
+	}
+	var err error
+	if pieces {
+		err = r.files.add(group)
+	} else {
+		err = r.store(ctx, group)
+	}
+	for _, m := range sources[:countStored(len(group), err)] {
 		m.stored++
 	}
 	return err

@@ -27,7 +27,7 @@ func deliverCommand() *cli.Command {
 			example + "--to-broker amqp://user:password@other --to-exchange X.OBS",
 		Flags:       settings.Flags(new(deliver.Defaults())),
 		Action:      runDeliver,
-		Subcommands: []*cli.Command{deliverServiceCommand()},
+		Subcommands: []*cli.Command{deliverServiceCommand(), unfinishedCommand()},
 	}
 }
 

@@ -1,19 +1,23 @@
 package deliver
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 
 	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/internal/program/disk"
 )
 
 // A file is a report at a path in the folder.
 type file struct {
 	name string
 	entry
-	body []byte
+	content
+	size int64
 	// marked is true of a name that is not the template's own.
 	marked bool
 	// foreign is true of what deliver did not write, and so never touches.
@@ -54,19 +58,29 @@ func (b *batch) look(name string, arriving *file) (*file, error) {
 		return nil, err
 	}
 	own := indexed || !info.ModTime().After(b.index.rebuilt)
-	if !info.Mode().IsRegular() || info.Size() > envelope.MaxBody || !own && info.Size() != int64(len(arriving.body)) {
+	if !info.Mode().IsRegular() || !own && info.Size() != arriving.size {
 		return &file{name: name, foreign: true}, nil
 	}
-	if f.body, err = b.root.ReadFile(name); err != nil {
+	digest, err := b.read(f, info.Size())
+	if err != nil {
 		return nil, ignoreAbsence(err)
 	}
-	digest := envelope.Digest(f.body)
 	if f.Digest != "" && f.Digest != digest { // Someone has changed the file.
 		f.entry = entry{}
 	}
 	f.Digest = digest
 	f.foreign = !own && digest != arriving.Digest
 	return f, nil
+}
+
+// read gives a file of the folder its content, and returns the digest of that.
+func (b *batch) read(f *file, size int64) (digest string, err error) {
+	if size > envelope.MaxBody {
+		f.path = filepath.Join(b.root.Name(), f.name)
+		return disk.DigestFile(context.Background(), f.path)
+	}
+	f.body, err = b.root.ReadFile(f.name)
+	return envelope.Digest(f.body), err
 }
 
 func (b *batch) write(f *file) error {

@@ -45,7 +45,7 @@ func (b *batch) stage() (c changes, err error) {
 		} else {
 			c.Plain = append(c.Plain, step)
 		}
-		writers.Go(func() error { return writeSynced(b.root, step.Staged, f.body) })
+		writers.Go(func() error { return f.writeSynced(b.root, step.Staged) })
 	}
 	if err := writers.Wait(); err != nil {
 		return c, err

@@ -9,8 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/metrelay/metrelay/consumer"
 	"github.com/metrelay/metrelay/envelope"
 )
 
@@ -27,18 +29,38 @@ const (
 type Command struct {
 	Args   []string
 	Output io.Writer
+
+	running sync.Mutex
 }
 
 // Batch is one, so that a message is acknowledged as soon as the program has taken its last report.
-func (Command) Batch() int { return 1 }
+func (*Command) Batch() int { return 1 }
 
 // Take counts a report as taken when the program exits with 0.
-func (c Command) Take(ctx context.Context, reports []*envelope.Report) (int, error) {
+func (c *Command) Take(ctx context.Context, reports []*envelope.Report) (int, error) {
+	if err := c.run(ctx, reports[0], bytes.NewReader(reports[0].Body)); err != nil {
+		return 0, err
+	}
+	return 1, nil
+}
+
+// TakeFile is Take for a large file.
+func (c *Command) TakeFile(ctx context.Context, file consumer.File) error {
+	body, err := os.Open(file.Path)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	return c.run(ctx, file.Report, body)
+}
+
+func (c *Command) run(ctx context.Context, r *envelope.Report, body io.Reader) error {
+	c.running.Lock()
+	defer c.running.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, commandWait)
 	defer cancel()
-	r := reports[0]
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = bytes.NewReader(r.Body), c.Output, c.Output, time.Second
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = body, c.Output, c.Output, time.Second
 	for _, variable := range os.Environ() {
 		if !strings.HasPrefix(variable, "METRELAY_") { // These may hold the broker's password.
 			cmd.Env = append(cmd.Env, variable)
@@ -50,11 +72,11 @@ func (c Command) Take(ctx context.Context, reports []*envelope.Report) (int, err
 	err := runWithChildren(cmd)
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
-		return 1, nil
+		return nil
 	case cmd.ProcessState.ExitCode() == rejectStatus:
-		return 0, fmt.Errorf("%w %q: %s exited with %d", errRejected, r.FileName, c.Args[0], rejectStatus)
+		return fmt.Errorf("%w %q: %s exited with %d", errRejected, r.FileName, c.Args[0], rejectStatus)
 	default:
-		return 0, fmt.Errorf("%s failed on %q, which stays in the queue: %w",
+		return fmt.Errorf("%s failed on %q, which is kept and tried again: %w",
 			c.Args[0], r.FileName, errors.Join(err, ctx.Err()))
 	}
 }

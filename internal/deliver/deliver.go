@@ -23,6 +23,9 @@ type Target interface {
 	// Take returns how many reports, from the first on, are durably in the target's custody, and why the next is not.
 	// What it opens may last until ctx ends.
 	Take(ctx context.Context, reports []*envelope.Report) (int, error)
+	// TakeFile returns nil once a large file is durably in the target's custody. It leaves the file where it is.
+	// It may be called while Take is at work.
+	TakeFile(ctx context.Context, file consumer.File) error
 }
 
 // A Job is one queue's delivery.
@@ -32,7 +35,9 @@ type Job struct {
 	Target Target
 	// Rejects is the folder for messages that are no reports, or that the target rejects.
 	Rejects string
-	Log     zerolog.Logger
+	// JoinFolder is where the pieces of large files gather.
+	JoinFolder string
+	Log        zerolog.Logger
 }
 
 // Run delivers until ctx ends. A report leaves the queue only once the target, or the folder of rejects, holds it.
@@ -44,6 +49,7 @@ func (j Job) Run(ctx context.Context) error {
 	return consumer.Consumer{
 		Broker: string(addresses), TLS: j.From.TLS, Name: j.From.Name, Queue: j.Queue,
 		MaxReports: j.Target.Batch(), Unreadable: j.rejectMessage, Log: slog.New(zerolog.NewSlogHandler(j.Log)),
+		JoinFolder: j.JoinFolder, StoreFile: j.storeFile,
 	}.Run(ctx, j.store)
 }
 
@@ -64,4 +70,12 @@ func (j Job) store(ctx context.Context, reports []*envelope.Report) error {
 		}
 	}
 	return nil
+}
+
+func (j Job) storeFile(ctx context.Context, file consumer.File) error {
+	err := j.Target.TakeFile(ctx, file)
+	if errors.Is(err, errRejected) {
+		return j.rejectFile(file, err)
+	}
+	return err
 }

@@ -24,7 +24,7 @@ func entryOf(r *envelope.Report) entry {
 	return entry{
 		Series:      shortDigest(r.Code + " " + r.Source()),
 		Observation: envelope.Digest([]byte(r.Observation())),
-		Digest:      envelope.Digest(r.Body),
+		Digest:      r.FileDigest(),
 		Observed:    observed,
 		Version:     r.Version(),
 	}

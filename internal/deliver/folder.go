@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/rs/zerolog"
 	"go.etcd.io/bbolt"
 
+	"github.com/metrelay/metrelay/consumer"
 	"github.com/metrelay/metrelay/envelope"
 )
 
@@ -24,8 +26,10 @@ type Folder struct {
 	dir      string
 	template template
 	log      zerolog.Logger
-	swept    []byte // how far the index has been searched for files that are gone
-	checked  bool   // whether the whole index has been checked, which is done once
+
+	mu      sync.Mutex
+	swept   []byte // how far the index has been searched for files that are gone
+	checked bool   // whether the whole index has been checked, which is done once
 }
 
 // NewFolder checks a path template such as {TYPE}/{yyyy}{MM}{dd}/{FileName}, and that the folder can be written.
@@ -44,13 +48,32 @@ func (*Folder) Batch() int { return 256 }
 
 // Take returns once the files and their names are synced.
 func (f *Folder) Take(_ context.Context, reports []*envelope.Report) (int, error) {
-	if err := f.take(reports); err != nil {
+	if err := f.take(asFiles(reports)); err != nil {
 		return 0, fmt.Errorf("write to the folder %s: %w", f.dir, err)
 	}
 	return len(reports), nil
 }
 
-func (f *Folder) take(reports []*envelope.Report) error {
+func asFiles(reports []*envelope.Report) []consumer.File {
+	files := make([]consumer.File, len(reports))
+	for i, r := range reports {
+		files[i].Report = r
+	}
+	return files
+}
+
+// TakeFile is Take for a large file.
+func (f *Folder) TakeFile(_ context.Context, file consumer.File) error {
+	if err := f.take([]consumer.File{file}); err != nil {
+		return fmt.Errorf("write to the folder %s: %w", f.dir, err)
+	}
+	return nil
+}
+
+// take writes reports, of which only the large have a Path.
+func (f *Folder) take(reports []consumer.File) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	root, err := openRoot(f.dir)
 	if err != nil {
 		return err
@@ -84,7 +107,7 @@ func (f *Folder) take(reports []*envelope.Report) error {
 }
 
 // prepare returns once the reports are durable in the staging folder, and their entries and changes in the index.
-func (f *Folder) prepare(db *bbolt.DB, root *os.Root, inUse bool, reports []*envelope.Report) (c changes, err error) {
+func (f *Folder) prepare(db *bbolt.DB, root *os.Root, inUse bool, reports []consumer.File) (c changes, err error) {
 	err = db.Update(func(tx *bbolt.Tx) error {
 		x, err := openIndex(tx, inUse)
 		if err != nil {

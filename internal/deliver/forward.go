@@ -3,7 +3,10 @@ package deliver
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"os"
 
+	"github.com/metrelay/metrelay/consumer"
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
@@ -48,4 +51,29 @@ func (f *Forwarder) Take(ctx context.Context, reports []*envelope.Report) (taken
 		}
 	}
 	return len(reports), nil
+}
+
+// TakeFile sends a large file on in pieces, over a connection of its own. Only a broker of metrelay can take them.
+func (f *Forwarder) TakeFile(ctx context.Context, file consumer.File) error {
+	if f.Queue != "" {
+		return fmt.Errorf("%w %q: a large file goes only to an exchange", errRejected, file.FileName)
+	}
+	body, err := os.Open(file.Path)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	onward := Forwarder{To: f.To, Exchange: f.Exchange, Form: envelope.Raw}
+	for number := range file.Pieces() {
+		piece, err := file.ReadPiece(body, number)
+		if err == nil {
+			_, err = onward.Take(ctx, []*envelope.Report{piece})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/metrelay/metrelay/envelope"
+	"github.com/metrelay/metrelay/consumer"
 )
 
 // A placement finds one report's place among the files that map to the same plain path, which is the template's.
@@ -20,9 +20,11 @@ type placement struct {
 }
 
 // place adds a report to a batch, unless the folder holds it already or holds what replaces it.
-func (f *Folder) place(b *batch, r *envelope.Report) error {
+func (f *Folder) place(b *batch, report consumer.File) error {
+	r := report.Report
+	arriving := &file{entry: entryOf(r), content: content{body: r.Body, path: report.Path}, size: r.Size()}
 	p := placement{
-		batch: b, plain: f.template.path(r), arriving: &file{entry: entryOf(r), body: r.Body},
+		batch: b, plain: f.template.path(r), arriving: arriving,
 		latest: f.Latest, now: time.Now(),
 	}
 	b.noteFolders(p.plain)
@@ -101,7 +103,7 @@ func (p placement) write() error {
 			return err
 		}
 	}
-	return p.batch.write(&file{name: p.plain, entry: p.arriving.entry, body: p.arriving.body})
+	return p.batch.write(&file{name: p.plain, entry: p.arriving.entry, content: p.arriving.content})
 }
 
 // displaces settles a tie by the digests, so that the order of arrival does not matter.
@@ -122,7 +124,7 @@ func (p placement) writeMarked(f *file) error {
 			name = p.seriesName(f.entry)
 		}
 	}
-	return p.batch.write(&file{name: name, entry: f.entry, body: f.body, marked: true})
+	return p.batch.write(&file{name: name, entry: f.entry, content: f.content, marked: true})
 }
 
 // seriesName is the marked name that all reports of one code and station share.

@@ -60,7 +60,7 @@ func crash(t *rapid.T, f *Folder, reports []*envelope.Report) {
 	must(t, err)
 	defer root.Close()
 	must(t, withIndexFile(filepath.Join(f.dir, WorkFolder, "index"), func(db *bbolt.DB) error {
-		c, err := f.prepare(db, root, true, reports)
+		c, err := f.prepare(db, root, true, asFiles(reports))
 		must(t, err)
 		steps := rapid.IntRange(0, 6).Draw(t, "steps before the crash")
 		c.Remove = c.Remove[:min(steps, len(c.Remove))]
@@ -104,10 +104,10 @@ func TestTheFolderEndsTheSameInAnyOrderWithRepeatsAndCrashes(t *testing.T) {
 				crash(t, shuffled, queue[:size])
 				queue = rapid.Permutation(queue).Draw(t, "order after the crash")
 			}
-			must(t, shuffled.take(queue[:size]))
+			must(t, shuffled.take(asFiles(queue[:size])))
 			queue = queue[size:]
 		}
-		must(t, ordered.take(reports))
+		must(t, ordered.take(asFiles(reports)))
 
 		got := filesIn(t, shuffled.dir)
 		if want := keptBodies(reports); !slices.Equal(slices.Sorted(maps.Values(got)), want) {

@@ -40,6 +40,8 @@ type Onward struct {
 	TLS      settings.TLS  `toml:"tls,omitempty"`
 }
 
+var errNoQueue = errors.New("no queue is set: give --queue, such as --queue Q.OBS.TO.MICAPS")
+
 // Defaults returns the settings that need not be given.
 func Defaults() Settings { return Settings{Path: "{FileName}", To: Onward{Form: envelope.Raw}} }
 
@@ -51,7 +53,7 @@ func (s Settings) Validate() error {
 	var err error
 	switch folder, command, onward := s.Folder != "", len(s.Command) > 0, len(s.To.Broker) > 0; {
 	case s.Queue == "":
-		err = errors.New("no queue is set: give --queue, such as --queue Q.OBS.TO.MICAPS")
+		err = errNoQueue
 	case s.Latest && !folder:
 		err = errors.New("--latest applies to a folder: give --folder DIR, or leave it out")
 	case folder && !command && !onward:
@@ -78,6 +80,9 @@ func (s Settings) Job(output io.Writer, log zerolog.Logger) (j Job, err error) {
 	if j.Rejects, err = s.rejects(); err != nil {
 		return j, err
 	}
+	if j.JoinFolder, err = s.JoinFolder(); err != nil {
+		return j, err
+	}
 	switch {
 	case s.Folder != "":
 		folder, err := NewFolder(s.Folder, s.Path, log)
@@ -87,13 +92,26 @@ func (s Settings) Job(output io.Writer, log zerolog.Logger) (j Job, err error) {
 		folder.Latest = s.Latest
 		j.Target = folder
 	case len(s.Command) > 0:
-		j.Target = Command{Args: s.Command, Output: output}
+		j.Target = &Command{Args: s.Command, Output: output}
 	default:
 		f := &Forwarder{Exchange: s.To.Exchange, Queue: s.To.Queue, Form: s.To.Form}
 		f.To, err = endpoint(s.To.Broker, s.To.TLS)
 		j.Target = f
 	}
 	return j, err
+}
+
+// JoinFolder is where the queue's pieces gather. In the target folder, a finished file needs no copy.
+func (s Settings) JoinFolder() (string, error) {
+	if s.Queue == "" {
+		return "", errNoQueue
+	}
+	name := "joining-" + shortDigest(s.Queue)
+	if s.Folder != "" {
+		return filepath.Join(s.Folder, WorkFolder, name), nil
+	}
+	rejects, err := s.rejects()
+	return filepath.Join(rejects, name), err
 }
 
 func (s Settings) rejects() (string, error) {
