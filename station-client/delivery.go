@@ -71,8 +71,11 @@ func deliver(c *cli.Context, s agent.Settings, spoolAll func(*delivery) error) (
 	if err := spoolAll(d); err != nil {
 		return err
 	}
-	bar := progress(len(d.ids), "sending")
-	kept, stuck := d.client.Await(c.Context, d.ids, c.Duration("wait"), func(waiting int) {
+	bar := progress(int64(len(d.ids)), "sending")
+	kept, stuck := d.client.Await(c.Context, d.ids, c.Duration("wait"), func(waiting int, status agent.Status) {
+		if len(status.Large) > 0 {
+			bar.Describe("sending " + command.Printable(describeTransfer(status.Large[0])))
+		}
 		_ = bar.Set(len(d.ids) - waiting)
 	})
 	_ = bar.Finish()
@@ -113,9 +116,9 @@ func (d *delivery) verdict(s agent.Settings, stuck error) error {
 	return cli.Exit(message, code)
 }
 
-func progress(total int, doing string) *progressbar.ProgressBar {
-	return progressbar.NewOptions(max(total, 1), progressbar.OptionSetDescription(doing),
+func progress(total int64, doing string, more ...progressbar.Option) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(max(total, 1), append(more, progressbar.OptionSetDescription(doing),
 		progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
 		progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish())
+		progressbar.OptionClearOnFinish())...)
 }

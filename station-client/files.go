@@ -96,12 +96,13 @@ func inputs(c *cli.Context, s agent.Settings) (list []input) {
 	return list
 }
 
-func (in input) read(given identify.Facts) (agent.Submission, error) {
+// read is given [watch.Read] or the like.
+func (in input) read(given identify.Facts, read func(path string) (watch.File, error)) (agent.Submission, error) {
 	path := in.path
 	if target, err := filepath.EvalSymlinks(path); err == nil && !in.inFolder { // a link that is named is meant
 		path = target
 	}
-	file, err := watch.Read(path)
+	file, err := read(path)
 	file.Name, file.Backlog = filepath.Base(in.path), in.inFolder
 	return agent.Submission{File: file, Given: given}, err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/agent"
+	"github.com/metrelay/metrelay/internal/agent/watch"
 	"github.com/metrelay/metrelay/internal/program/command"
 	"github.com/metrelay/metrelay/internal/report/catalog"
 	"github.com/metrelay/metrelay/internal/report/identify"
@@ -19,7 +20,7 @@ type inspection struct {
 	envelope.Header
 	Title    string         `json:"title,omitempty"`
 	Key      string         `json:"key,omitempty"`
-	Size     int            `json:"size,omitempty"`
+	Size     int64          `json:"size,omitempty"`
 	Rules    identify.Rules `json:"rules,omitzero"`
 	Warnings []string       `json:"warnings,omitempty"`
 	Error    string         `json:"error,omitempty"`
@@ -51,7 +52,7 @@ func inspect(c *cli.Context, s agent.Settings) error {
 	for _, in := range inputs(c, s) {
 		result := inspection{File: in.path}
 		var draft agent.Draft
-		file, err := in.read(given)
+		file, err := in.read(given, watch.Read)
 		if err == nil {
 			draft, err = s.DraftAsIs(codes, file)
 		}
@@ -65,7 +66,7 @@ func inspect(c *cli.Context, s agent.Settings) error {
 				r.Header,
 				codes.Lookup(r.Code).Title,
 				r.Key,
-				len(r.Body),
+				r.Size(),
 				draft.Rules,
 				draft.Warnings,
 				"",

@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/program/command"
 )
@@ -68,6 +69,9 @@ func printStatus(w io.Writer, s agent.Status) {
 		say("Waiting:   %d, %s in all (the oldest since %s)", s.Waiting, humanize.IBytes(uint64(s.WaitingBytes)),
 			at(s.Oldest))
 	}
+	for _, file := range s.Large {
+		say("  %s", describeTransfer(file))
+	}
 	if s.Running {
 		say("Held:      %d", s.Held)
 	}
@@ -80,4 +84,8 @@ func printStatus(w io.Writer, s agent.Status) {
 	for _, problem := range s.Problems {
 		say("Problem:   %s", problem)
 	}
+}
+
+func describeTransfer(t envelope.Transfer) string {
+	return fmt.Sprintf("%s: %d%% of %s", t.FileName, 100*t.Sent/t.Size, humanize.IBytes(uint64(t.Size)))
 }

@@ -120,6 +120,12 @@ func (c *Client) Submit(ctx context.Context, files []Submission) ([]Receipt, err
 	return call[[]Receipt](ctx, c, "Submit", files)
 }
 
+// MakeRoom readies the spool for [watch.ReadLarge].
+func (c *Client) MakeRoom(ctx context.Context, size int64) error {
+	_, err := call[int](ctx, c, "MakeRoom", size)
+	return err
+}
+
 // Resend spools again the sent reports that match.
 func (c *Client) Resend(ctx context.Context, q Query) (receipts []Receipt, _ error) {
 	for {
@@ -137,7 +143,7 @@ func (c *Client) Await(
 	ctx context.Context,
 	ids []spool.ID,
 	giveUp time.Duration,
-	progress func(waiting int),
+	progress func(waiting int, status Status),
 ) ([]spool.ID, error) {
 	for moved, before := time.Now(), -1; ; {
 		waiting, err := call[[]spool.ID](ctx, c, "Waiting", ids)
@@ -145,8 +151,8 @@ func (c *Client) Await(
 			return ids, err
 		}
 		ids = waiting
-		progress(len(ids))
 		status, err := call[Status](ctx, c, "Status", 0)
+		progress(len(ids), status)
 		if err != nil || (len(ids) == 0 && (status.Waiting == 0 || !c.OwnsAgent())) {
 			return ids, err
 		}

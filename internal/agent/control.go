@@ -21,7 +21,7 @@ import (
 const (
 	controlFile = "control"
 	// controlFormat changes with the Desk's methods, since a new command may meet an agent that was not restarted.
-	controlFormat = 1
+	controlFormat = 2
 	greetingWait  = 5 * time.Second
 )
 

@@ -54,6 +54,17 @@ func (d *Desk) Submit(files []Submission, receipts *[]Receipt) error {
 	return nil
 }
 
+// MakeRoom readies the spool for the copy of a large file. It waits for as long as others are leaving.
+func (d *Desk) MakeRoom(size int64, _ *int) error {
+	for {
+		err := d.a.spool.MakeRoom(size)
+		if status, statusErr := d.a.status(); !errors.Is(err, spool.ErrFull) || statusErr != nil || status.Stuck != "" {
+			return err
+		}
+		time.Sleep(10 * pollEvery)
+	}
+}
+
 // add waits for room in a full spool for as long as reports are leaving.
 func (d *Desk) add(entries []spool.Entry, receipts []*Receipt) {
 	for len(entries) > 0 {
@@ -113,8 +124,16 @@ func (d *Desk) Resend(q Query, resent *Resent) error {
 		return err
 	}
 	var entries []spool.Entry
+	var gone []Receipt
 	for _, it := range items {
 		if resent.Last = it.ID; !q.matches(it.Report) {
+			continue
+		}
+		if it.Report.IsLarge() && !d.a.spool.HasCopy(it.Report) {
+			gone = append(gone, Receipt{
+				Name:  it.Report.FileName,
+				Error: `its copy is no longer kept; "station-client send" sends the file itself`,
+			})
 			continue
 		}
 		it.Report.Resend, it.Report.Lane = q.Stamp, envelope.LaneBacklog
@@ -134,5 +153,6 @@ func (d *Desk) Resend(q Query, resent *Resent) error {
 		receipts[i] = &resent.Receipts[i]
 	}
 	d.add(entries, receipts)
+	resent.Receipts = append(resent.Receipts, gone...)
 	return nil
 }

@@ -36,6 +36,9 @@ func (a *agent) beat(ctx context.Context, conn *broker.Conn) error {
 			FreeBytes: spool.FreeBytes(a.State),
 			Problem:   a.ownProblems(),
 		}
+		if len(status.Large) > 0 {
+			h.Large = &status.Large[0]
+		}
 		publishing, err := h.Publishing()
 		if err == nil {
 			// A centre with no use for heartbeats may refuse them, so they have a channel of their own. They ask for

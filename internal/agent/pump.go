@@ -64,14 +64,18 @@ func (a *agent) pump(s *broker.Session, conn *broker.Conn, take takeFunc) error 
 	}
 }
 
-// message sends a report under the agent's present name and centre. The province would refuse one that was spooled
-// under mistyped ones.
 func (a *agent) message(r *envelope.Report) broker.Message {
+	a.rename(r)
+	return broker.Message{Exchange: a.Exchange, Key: r.Key, Publishing: r.Publishing(a.Form)}
+}
+
+// rename gives a report the agent's present name and centre. The province would refuse one that was spooled
+// under mistyped ones.
+func (a *agent) rename(r *envelope.Report) {
 	r.Centre = a.Centre
 	if r.Sender != a.Sender {
 		r.Key, r.Sender = strings.Replace(r.Key, "R."+r.Sender, "R."+a.Sender, 1), a.Sender
 	}
-	return broker.Message{Exchange: a.Exchange, Key: r.Key, Publishing: r.Publishing(a.Form)}
 }
 
 // settle records each batch's confirms, and fits the size of batches to how long they take.

@@ -48,12 +48,17 @@ func (s *Settings) Draft(c *catalog.Catalog, file Submission) (Draft, error) {
 		r.Extra = amqp.Table{envelope.IncompleteHeader: file.Incomplete}
 		id.Warnings = append(id.Warnings, "it goes as it is, marked "+envelope.IncompleteHeader+": "+file.Incomplete)
 	}
-	return Draft{spool.Entry{Report: r, Rank: kind.Rank}, id.Rules, id.Warnings}, r.Seal(time.Now())
+	entry := spool.Entry{Report: r, Rank: kind.Rank}
+	if large := file.Large; large != nil {
+		r.SetLarge(large.Size, large.Digest)
+		r.Lane, entry.Copy = envelope.LaneBacklog, large.Copy
+	}
+	return Draft{entry, id.Rules, id.Warnings}, r.Seal(time.Now())
 }
 
 // DraftAsIs is Draft for a file that is not held until it is whole.
 func (s *Settings) DraftAsIs(c *catalog.Catalog, file Submission) (Draft, error) {
-	if _, lacks := identify.Ended(c, file.Name, file.Body); lacks != nil {
+	if _, lacks := file.Ended(c); lacks != nil {
 		file.Incomplete = lacks.Error()
 	}
 	return s.Draft(c, file)

@@ -76,6 +76,7 @@ func (a *agent) session(ctx context.Context) error {
 		s.Go(func() error { return a.beat(s.Taking, conn) })
 		s.Go(func() error { return a.pump(s, conn, a.spool.TakeUrgent) })
 		s.Go(func() error { return a.sendLive(s, conn) })
+		s.Go(func() error { return a.sendLarge(s, conn) })
 		return a.sendBacklog(s, conn)
 	})
 }
@@ -121,9 +122,17 @@ func until(idle time.Duration, take takeFunc) takeFunc {
 	}
 }
 
-// pumpPaced is pump over a connection of its own, which delays the first by about delay at most. It fails alone,
-// as it may when a higher lane starves it on a slow link.
 func (a *agent) pumpPaced(outer *broker.Session, first *broker.Conn, delay time.Duration, take takeFunc) error {
+	return a.paced(outer, first, delay, func(s *broker.Session, conn *broker.Conn) error {
+		return a.pump(s, conn, take)
+	})
+}
+
+// paced works over a connection of its own, which delays the first by about delay at most. It fails alone,
+// as it may when a higher lane starves it on a slow link.
+func (a *agent) paced(
+	outer *broker.Session, first *broker.Conn, delay time.Duration, work func(*broker.Session, *broker.Conn) error,
+) error {
 	s := broker.NewSession(outer.Taking, stopGrace)
 	defer context.AfterFunc(outer.Open, func() { s.Fail(nil) })()
 	return s.Run(func() error {
@@ -134,6 +143,6 @@ func (a *agent) pumpPaced(outer *broker.Session, first *broker.Conn, delay time.
 		if _, err := conn.YieldTo(first, delay); err != nil {
 			return err
 		}
-		return a.pump(s, conn, take)
+		return work(s, conn)
 	})
 }

@@ -13,6 +13,8 @@ import (
 type Entry struct {
 	Report *envelope.Report
 	Rank   int // the catalog's
+	// Copy is from [CopyIn], if the report is a large file that the spool does not hold yet.
+	Copy string
 	// File is remembered in the same transaction, so that a file counts as taken only if its report is kept.
 	File *File
 }
@@ -22,7 +24,7 @@ func (e Entry) Urgent() bool { return e.Report != nil && e.Report.Lane == envelo
 
 // Add stores entries in order, and returns an id for each that is on disk; 0 for one without a report. With an
 // error these are the leading entries that fitted. Sent reports give way to new ones; waiting ones never do.
-// Warnings are taken past the size limit.
+// Warnings are taken past the size limit, and so are large files, which have one of their own.
 func (s *Spool) Add(entries []Entry) (ids []ID, _ error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -42,6 +44,11 @@ func (s *Spool) Add(entries []Entry) (ids []ID, _ error) {
 }
 
 func (s *Spool) addTogether(entries []Entry) ([]ID, error) {
+	for _, e := range entries {
+		if err := s.adopt(e); err != nil {
+			return nil, s.explain(err)
+		}
+	}
 	var items []Item
 	var added, freed int64
 	var full error
@@ -49,7 +56,7 @@ func (s *Spool) addTogether(entries []Entry) ([]ID, error) {
 		items, added, full = nil, 0, nil
 		for _, e := range entries {
 			used := s.waitingBytes + added
-			if e.Report != nil && !e.Urgent() && used >= s.limit {
+			if e.Report != nil && !e.Urgent() && !e.Report.IsLarge() && used >= s.limit {
 				full = fmt.Errorf("%w: %s of reports are waiting; mend the link or raise spool_limit",
 					ErrFull, humanize.IBytes(uint64(used)))
 				break
@@ -84,6 +91,8 @@ func (t *tables) put(e Entry) (Item, error) {
 	it := Item{ID: ID(next), Rank: e.Rank, Report: report}
 	if e.Urgent() {
 		it.Rank = 0
+	} else if report.IsLarge() {
+		it.Rank = largeRank
 	}
 	record := encode(it)
 	it.Size = int64(len(record))

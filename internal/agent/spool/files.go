@@ -21,8 +21,11 @@ type Stamp struct {
 // Digest is the start of a file's SHA-256.
 func Digest(contents []byte) int64 {
 	sum := sha256.Sum256(contents)
-	return number(sum[:], 0)
+	return ShortDigest(sum[:])
 }
+
+// ShortDigest is [Digest], given the SHA-256.
+func ShortDigest(sum []byte) int64 { return number(sum, 0) }
 
 // A File is a watched file as it was when it was taken.
 type File struct {

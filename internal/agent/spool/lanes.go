@@ -186,7 +186,7 @@ func (s *Spool) ReleaseAfter(items []Item, wait time.Duration) {
 func (s *Spool) hasBacklog() bool { return s.backlogRank() > 0 }
 
 func (s *Spool) backlogRank() int {
-	for rank := 1; rank < ranks; rank++ {
+	for rank := 1; rank < largeRank; rank++ {
 		if s.waiting[rank] > s.claims[rank] {
 			return rank
 		}

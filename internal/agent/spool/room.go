@@ -3,6 +3,7 @@ package spool
 import (
 	"errors"
 	"os"
+	"time"
 )
 
 const (
@@ -19,7 +20,13 @@ func (s *Spool) write(change func(tables) error) error {
 	for count := firstGiveWay; ; count = min(2*count, step) {
 		s.db.MaxSize = largestSize(s.path(dbFile))
 		err := s.update(change)
-		if err == nil || errors.Is(err, ErrFull) || MustReopen(err) || s.allBytes == s.waitingBytes {
+		if err == nil || errors.Is(err, ErrFull) || MustReopen(err) {
+			return err
+		}
+		if s.clearCopies(0, time.Time{}) {
+			continue
+		}
+		if s.allBytes == s.waitingBytes {
 			return err
 		}
 		_ = os.Remove(s.path(reserveFile))

@@ -118,7 +118,9 @@ func (s *Spool) salvage() error {
 	listed := readOld(old, func(t tables) error {
 		newest = ID(t.reports.Sequence())
 		for _, queue := range t.waiting {
-			_ = queue.ForEach(func(k, _ []byte) error { waiting[idOf(k)] = true; return nil })
+			if queue != nil { // An earlier format lacks that of large files.
+				_ = queue.ForEach(func(k, _ []byte) error { waiting[idOf(k)] = true; return nil })
+			}
 		}
 		return nil
 	}) == nil
@@ -128,7 +130,7 @@ func (s *Spool) salvage() error {
 			for _, it := range items {
 				state, value := t.sent, numbers(it.Size, time.Now().Unix())
 				if waiting[it.ID] || !listed || it.ID > newest {
-					state = t.waiting[it.Rank]
+					state, value = t.waiting[it.Rank], numbers(it.Size)
 				}
 				if t.reports.Get(it.ID.key()) == nil {
 					saved++

@@ -69,6 +69,10 @@ func (s *Spool) Sent(after ID) (items []Item, err error) {
 // Expire forgets the reports that were sent more than keep ago. One sent in the future, by a clock that has since
 // been put right, goes by the same margin.
 func (s *Spool) Expire(now time.Time, keep time.Duration) error {
+	s.clearNewCopies(time.Hour)
+	s.writing.Lock()
+	s.clearCopies(s.limit, now.Add(-keep))
+	s.writing.Unlock()
 	s.keepReserve()
 	for {
 		s.writing.Lock()

@@ -5,6 +5,7 @@ package spool
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -17,7 +18,7 @@ import (
 )
 
 const (
-	format = "2"
+	format = "3"
 	dbFile = "spool.db"
 )
 
@@ -33,7 +34,7 @@ var (
 // An Item is a report and its place in the spool.
 type Item struct {
 	ID     ID
-	Rank   int // 0 for an urgent report, else the catalog's
+	Rank   int // 0 for an urgent report, largeRank for a large file, else the catalog's
 	Report *envelope.Report
 	Size   int64 // as stored
 }
@@ -85,12 +86,17 @@ func open(dir string, limit int64) (_ *Spool, err error) {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
+	_ = os.Mkdir(s.path(copiesDir), 0o700) // Made now, it is the service's own, whoever copies the first file.
+	s.clearNewCopies(0)
 	s.keepReserve()
 	return s, nil
 }
 
 // Close lets another process open the spool.
 func (s *Spool) Close() error { return s.db.Close() }
+
+// Dir is the spool's folder.
+func (s *Spool) Dir() string { return s.dir }
 
 func (s *Spool) path(name string) string { return filepath.Join(s.dir, name) }
 
@@ -105,7 +111,8 @@ func (s *Spool) checkFormat() error {
 	switch {
 	case err != nil, found == format:
 		return err
-	case found == "1": // It lacks the table of versions, and its files have no time of change.
+	case found == "1": // As 2. It also lacks the table of versions, and its files have no time of change.
+	case found == "2": // It lacks the table of large files.
 	case found != "":
 		return fmt.Errorf("the spool %s has format %.20s, and this version reads format %s: upgrade station-client",
 			s.path(dbFile), found, format)
@@ -152,12 +159,23 @@ type Stats struct {
 	Oldest       time.Time `json:"oldest_waiting,omitzero"`
 	LastSent     time.Time `json:"last_sent,omitzero"`
 	LastFile     string    `json:"last_file,omitempty"`
+	// Large are the large files among those that wait, in the order of sending.
+	Large []envelope.Transfer `json:"large_files,omitempty"`
 }
 
 // Stats returns what waits and what was sent last.
 func (s *Spool) Stats() (stats Stats, err error) {
+	files, err := s.WaitingLarge()
+	if err != nil {
+		return stats, err
+	}
+	for _, file := range files {
+		r := file.Report
+		stats.Large = append(stats.Large, envelope.Transfer{FileName: r.FileName, Size: r.Size(), Sent: file.Sent()})
+		stats.WaitingBytes += r.Size() - file.Sent()
+	}
 	s.mu.Lock()
-	stats.WaitingBytes = s.waitingBytes
+	stats.WaitingBytes += s.waitingBytes
 	for _, n := range s.waiting {
 		stats.Waiting += n
 	}

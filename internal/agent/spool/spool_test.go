@@ -216,7 +216,7 @@ func sample(t *testing.T, format string) (dir string) {
 }
 
 func TestEachFormatOpensWhole(t *testing.T) {
-	for _, format := range []string{"1", "2"} {
+	for _, format := range []string{"1", "2", "3"} {
 		t.Run(format, func(t *testing.T) { testFormat(t, format) })
 	}
 }
@@ -226,12 +226,12 @@ func testFormat(t *testing.T, format string) {
 	folder := spool.Folder{Stored: true, Since: time.Unix(1772344800, 0), Scanned: true, Left: []int64{-5, 7}}
 	if format == "1" {
 		waiting.File.Changed = 0
-	} else if *update {
-		s := open(t, "testdata/format-2")
+	} else if *update && format == "3" {
+		s := open(t, "testdata/format-3")
 		add(t, s, sent, waiting)
 		items, err := live(s)(t.Context(), 1)
 		labtest.Must(t, errors.Join(err, s.Confirm(items, folder.Since), s.SetFolder("/in", folder), s.Close()))
-		labtest.Must(t, os.Remove("testdata/format-2/spool.reserve"))
+		labtest.Must(t, os.Remove("testdata/format-3/spool.reserve"))
 	}
 	s := open(t, sample(t, format))
 	stats, _ := s.Stats()
@@ -272,13 +272,13 @@ func TestANewerFormatIsRefusedAndLeftUntouched(t *testing.T) {
 	db, err := bolt.Open(path, 0o600, nil)
 	labtest.Must(t, err)
 	labtest.Must(t, db.Update(func(tx *bolt.Tx) error {
-		return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("3"))
+		return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("4"))
 	}))
 	labtest.Must(t, db.Close())
 	before, _ := os.ReadFile(path)
 	_, err = spool.Open(filepath.Dir(path), 1<<30)
 	after, _ := os.ReadFile(path)
-	if err == nil || !strings.Contains(err.Error(), "has format 3") || !bytes.Equal(before, after) {
+	if err == nil || !strings.Contains(err.Error(), "has format 4") || !bytes.Equal(before, after) {
 		t.Errorf("got %v; untouched: %v", err, bytes.Equal(before, after))
 	}
 }

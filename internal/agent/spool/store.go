@@ -13,14 +13,14 @@ import (
 	"github.com/metrelay/metrelay/internal/program/boltfile"
 )
 
-// ranks are 0 for urgent reports, and the catalog's 1 to 3.
-const ranks = 4
+// ranks are 0 for urgent reports, the catalog's 1 to 3, and largeRank.
+const ranks = 5
 
 // tables are a transaction's buckets.
 type tables struct {
 	meta     *bolt.Bucket        // format, install, last sent, the last repair
 	reports  *bolt.Bucket        // id: record
-	waiting  [ranks]*bolt.Bucket // id: size
+	waiting  [ranks]*bolt.Bucket // id: size, and for a large file its confirmed pieces
 	sent     *bolt.Bucket        // id: size, when
 	files    *bolt.Bucket        // path: File
 	folders  *bolt.Bucket        // path: Folder
@@ -34,6 +34,7 @@ func (t *tables) each(f func(name string, bucket **bolt.Bucket)) {
 	f("rank1", &t.waiting[1])
 	f("rank2", &t.waiting[2])
 	f("rank3", &t.waiting[3])
+	f("large", &t.waiting[largeRank])
 	f("sent", &t.sent)
 	f("files", &t.files)
 	f("folders", &t.folders)

@@ -61,11 +61,3 @@ func isShare(fd uintptr) bool {
 	}
 	return false
 }
-
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
-}

@@ -71,6 +71,3 @@ func probe(file *os.File) writer {
 	}
 	return writerHidden
 }
-
-// syncFolder does nothing: Windows cannot sync a folder, and NTFS logs the change of a name.
-func syncFolder(string) error { return nil }

@@ -47,6 +47,8 @@ type news struct {
 }
 
 func (h *hints) init() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.forTaker, h.forScanner = make(chan struct{}, 1), make(chan struct{}, 1)
 	h.events, h.news.heard = map[string]events{}, map[string]bool{}
 }

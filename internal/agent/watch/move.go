@@ -1,11 +1,13 @@
 package watch
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/metrelay/metrelay/internal/program/disk"
 )
 
 // prepareMove makes a folder ready for move, and clears away a copy that a crash has left unfinished.
@@ -21,14 +23,14 @@ func prepareMove(folder string) error {
 	return os.Remove(temporary)
 }
 
-// copyName is where a file is written on its way to another disk.
+// copyName is where a file is written on its way to another disk. A large one, which others may pass, adds its digest.
 const copyName = ".metrelay.tmp"
 
 // move never replaces a file: a second of one name gets a number.
-func move(from, to string, f File) error {
+func move(ctx context.Context, from, to string, f File) error {
 	free := to
 	for n := 1; exists(free); n++ {
-		if holds(free, f) { // A crash came between the copy and the deletion.
+		if holds(ctx, free, f) { // A crash came between the copy and the deletion.
 			return os.Remove(from)
 		}
 		free = fmt.Sprintf("%s.%d", to, n)
@@ -37,34 +39,42 @@ func move(from, to string, f File) error {
 		return nil
 	}
 	// No rename crosses mounts.
-	if err := writeCopy(from, free, f); err != nil {
+	if err := writeCopy(ctx, from, free, f); err != nil {
 		return err
 	}
 	return os.Remove(from)
 }
 
-func holds(path string, f File) bool {
+func holds(ctx context.Context, path string, f File) bool {
 	info, err := os.Lstat(path)
 	if err != nil || !info.ModTime().Equal(f.Modified) {
 		return false
 	}
-	there, err := os.ReadFile(path)
-	return err == nil && bytes.Equal(there, f.Body)
+	there, err := readDigest(ctx, path)
+	return err == nil && there.Size() == f.Size() && there.digest() == f.digest()
 }
 
 // writeCopy returns once the copy and its name are on disk.
-func writeCopy(from, to string, f File) error {
-	info, err := os.Lstat(from)
+func writeCopy(ctx context.Context, from, to string, f File) error {
+	source, err := open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	info, err := source.Stat()
 	if err != nil {
 		return err
 	}
 	temporary := filepath.Join(filepath.Dir(to), copyName)
+	if f.Large != nil {
+		temporary += f.Large.Digest
+		_ = os.Remove(temporary) // A crash may have left it.
+	}
 	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(f.Body)
-	err = errors.Join(err, file.Sync(), file.Close(), os.Chtimes(temporary, f.Modified, f.Modified))
+	err = errors.Join(disk.Copy(ctx, file, source), os.Chtimes(temporary, f.Modified, f.Modified))
 	if err == nil {
 		err = os.Rename(temporary, to)
 	}
@@ -72,7 +82,7 @@ func writeCopy(from, to string, f File) error {
 		_ = os.Remove(temporary)
 		return err
 	}
-	return syncFolder(filepath.Dir(to))
+	return disk.SyncFolder(filepath.Dir(to))
 }
 
 func exists(path string) bool {

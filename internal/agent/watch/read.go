@@ -30,9 +30,14 @@ type snapshot struct {
 	torn   bool   // it changed during the read
 }
 
-// Read returns a file's contents as of one moment. One that a program has open for writing is marked incomplete.
+// Read returns a file's contents as of one moment, or of a large file only its ends. One that a program has open for
+// writing is marked incomplete.
 func Read(path string) (File, error) {
 	s, err := read(path)
+	return s.settled(err)
+}
+
+func (s snapshot) settled(err error) (File, error) {
 	if err == nil && s.torn {
 		return File{}, errChanged
 	}
@@ -42,7 +47,12 @@ func Read(path string) (File, error) {
 	return s.File, err
 }
 
-func read(path string) (s snapshot, _ error) {
+func read(path string) (snapshot, error) {
+	return readThrough(path, func(*Large, io.Reader) error { return nil })
+}
+
+// readThrough passes the bytes of a large file to use.
+func readThrough(path string, use func(*Large, io.Reader) error) (s snapshot, _ error) {
 	file, err := open(path)
 	if err != nil {
 		return s, unreadable(err)
@@ -54,14 +64,25 @@ func read(path string) (s snapshot, _ error) {
 		return s, unreadable(err)
 	case !before.Mode().IsRegular():
 		return s, errors.New("it is not a plain file")
-	case before.Size() > envelope.MaxBody:
-		return s, fmt.Errorf("it has %d bytes, over the limit of 15 MiB", before.Size())
+	case before.Size() > envelope.MaxFile:
+		return s, fmt.Errorf("it has %d bytes, over the limit of 16 GiB: split it", before.Size())
 	}
 	s.writer = probe(file)
-	s.File = File{Name: filepath.Base(path), Body: make([]byte, before.Size()), Modified: before.ModTime()}
-	_, err = io.ReadFull(file, s.Body)
+	s.File = File{Name: filepath.Base(path), Modified: before.ModTime()}
+	if before.Size() <= envelope.MaxBody {
+		s.Body = make([]byte, before.Size())
+		_, err = io.ReadFull(file, s.Body)
+	} else if err = s.readSample(file, before.Size()); err == nil {
+		stamp := stampOf(path, before)
+		if err := use(s.Large, io.LimitReader(file, before.Size())); err != nil {
+			return s, fmt.Errorf("it cannot be read or copied: %w", err)
+		}
+		// So long a read can span a whole rewrite that keeps the size and the date.
+		now, gone := os.Lstat(path)
+		s.torn = gone == nil && os.SameFile(now, before) && stampOf(path, now) != stamp
+	}
 	after, statErr := file.Stat()
-	s.torn = statErr == nil && !sameSizeAndDate(after, before)
+	s.torn = s.torn || statErr == nil && !sameSizeAndDate(after, before)
 	switch {
 	case err != nil && s.torn:
 		return s, errChanged

@@ -40,7 +40,7 @@ func (w *Watcher) judge(c *candidate, s snapshot, now time.Time) verdict {
 	unknown := s.writer == writerHidden || s.writer == writerDenied
 	isOpen := s.writer == writerOpen || unknown && c.events&written != 0
 	isClosed := s.writer == writerNone || unknown && c.events&(closed|renamed) != 0
-	ended, lacks := identify.Ended(w.Catalog, s.Name, s.Body)
+	ended, lacks := s.Ended(w.Catalog)
 	settled := w.Settle - now.Sub(c.changed)
 
 	var v verdict
@@ -63,7 +63,7 @@ func (w *Watcher) judge(c *candidate, s snapshot, now time.Time) verdict {
 	case v.wait <= 0:
 	case isClosed && isRemoving(c.path): // It must not be sent after the file that now has its name.
 		v.wait = 0
-	case w.identify(s.File).Urgent:
+	case s.Large == nil && w.identify(s.File).Urgent:
 		v.wait = w.Settle - now.Sub(c.since)
 		if isClosed {
 			v.wait = 0

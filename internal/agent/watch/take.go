@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/agent/spool"
 )
 
@@ -158,7 +159,18 @@ func (t *taker) examine(c *candidate, now time.Time) error {
 	if err := t.lookAtRemoving(c.path); err != nil {
 		return err
 	}
-	s, err := read(c.path)
+	busy, err := t.background.state(c.path)
+	if busy {
+		c.due = now.Add(tick)
+		return nil
+	}
+	if c.stamp.Size <= envelope.MaxBody { // What failed concerned a large file of this name.
+		err = nil
+	}
+	var s snapshot
+	if err == nil {
+		s, err = read(c.path)
+	}
 	if errors.Is(err, errChanged) {
 		c.lookAgain(tick, now)
 		return nil
@@ -167,12 +179,19 @@ func (t *taker) examine(c *candidate, now time.Time) error {
 		return nil
 	}
 	s.Name, s.Backlog = sentName(c.path), c.backlog
-	record := &spool.File{Path: c.path, Stamp: c.stamp, Digest: spool.Digest(s.Body)}
-	if s.torn || int64(len(s.Body)) != c.stamp.Size || s.Modified.UnixNano() != c.stamp.Modified {
+	changed := s.torn || s.Size() != c.stamp.Size || s.Modified.UnixNano() != c.stamp.Modified
+	if changed {
 		c.changed, s.writer = now, writerOpen
-	} else if sent, err := t.skipSent(record, s.File); sent || err != nil {
-		delete(t.pending, c.path)
-		return err
+	}
+	if s.Large != nil {
+		return t.examineLarge(c, s, now)
+	}
+	record := &spool.File{Path: c.path, Stamp: c.stamp, Digest: s.digest()}
+	if !changed {
+		if sent, err := t.skipSent(record, s.File); sent || err != nil {
+			delete(t.pending, c.path)
+			return err
+		}
 	}
 	v := t.judge(c, s, now)
 	if v.wait > 0 {
@@ -198,21 +217,26 @@ func (t *taker) lookAtRemoving(path string) error {
 
 // skipSent reports whether a file was sent as it is, and then brings its record up to date.
 func (t *taker) skipSent(record *spool.File, f File) (bool, error) {
-	for _, path := range slices.Compact([]string{record.Path, originalPath(record.Path)}) {
-		known, err := t.Spool.File(path)
-		if err != nil {
-			return false, err
-		}
-		if !t.wasSent(known, record, f) {
-			continue
-		}
-		record.Report = known.Report
-		if known.Stamp != record.Stamp || known.Path != record.Path {
-			t.add(spool.Entry{File: record})
-		}
-		return true, nil
+	known, err := t.findSent(record, f)
+	if known != nil && (known.Stamp != record.Stamp || known.Path != record.Path) {
+		t.add(spool.Entry{File: record})
 	}
-	return false, nil
+	return known != nil, err
+}
+
+// findSent returns the earlier record under which a file was sent as it is, or nil. It gives the new one that report.
+func (w *Watcher) findSent(record *spool.File, f File) (*spool.File, error) {
+	for _, path := range slices.Compact([]string{record.Path, originalPath(record.Path)}) {
+		known, err := w.Spool.File(path)
+		if err != nil {
+			return nil, err
+		}
+		if w.wasSent(known, record, f) {
+			record.Report = known.Report
+			return known, nil
+		}
+	}
+	return nil, nil
 }
 
 func (t *taker) take(c *candidate, f File, record *spool.File, now time.Time) {

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/agent/spool"
 )
 
@@ -152,16 +154,34 @@ func (t *tidier) rename(known *spool.File) bool {
 
 func (t *tidier) remove(known *spool.File) error {
 	path := removingPath(known.Path)
-	s, err := read(path)
+	destination := t.destination(path)
+	if known.Size <= envelope.MaxBody {
+		removed, err := t.removeSent(t.background.ctx, known, destination)
+		t.left = t.left || !removed
+		return err
+	}
+	t.left = true
+	t.background.start(path, func(ctx context.Context) error {
+		_, err := t.removeSent(ctx, known, destination)
+		return err
+	})
+	_, failure := t.background.state(path)
+	return failure
+}
+
+// removeSent deletes or moves a file that has been renamed, if it is still what was sent.
+func (w *Watcher) removeSent(ctx context.Context, known *spool.File, destination string) (removed bool, _ error) {
+	path := removingPath(known.Path)
+	s, err := readDigest(ctx, path)
 	if err != nil || s.torn || s.writer == writerOpen ||
-		s.Modified.UnixNano() != known.Modified || spool.Digest(s.Body) != known.Digest {
-		t.sendAgain(path)
-		return nil //nolint:nilerr // The taker says what is wrong with it.
+		s.Modified.UnixNano() != known.Modified || s.digest() != known.Digest {
+		w.hints.add(sighting{path: path})
+		return false, nil //nolint:nilerr // The taker says what is wrong with it.
 	}
-	if t.Delete {
-		return os.Remove(path)
+	if w.Delete {
+		return true, os.Remove(path)
 	}
-	return move(path, t.destination(path), s.File)
+	return true, move(ctx, path, destination, s.File)
 }
 
 func (t *tidier) sendAgain(path string) {

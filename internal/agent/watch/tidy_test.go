@@ -31,6 +31,7 @@ func newWatcher(t *testing.T) *Watcher {
 	labtest.Must(t, err)
 	w := &Watcher{Catalog: codes, Alarms: alarm.NewSet(zerolog.Nop()), Settle: 5 * time.Second, Hold: 10 * time.Minute}
 	w.hints.init()
+	w.background = newBackground(t.Context())
 	return w
 }
 

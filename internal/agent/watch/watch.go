@@ -19,6 +19,7 @@ import (
 	"github.com/metrelay/metrelay/internal/agent/spool"
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/report/catalog"
+	"github.com/metrelay/metrelay/internal/report/identify"
 )
 
 // A File is a file's contents as they are to be sent.
@@ -28,6 +29,23 @@ type File struct {
 	Modified   time.Time
 	Backlog    bool   // it is not news
 	Incomplete string // what it lacks, if it was held as long as allowed
+	Large      *Large // nil unless it has over 15 MiB
+}
+
+// Size is the file's length.
+func (f File) Size() int64 {
+	if f.Large != nil {
+		return f.Large.Size
+	}
+	return int64(len(f.Body))
+}
+
+// Ended is [identify.Ended] for a file of any size.
+func (f File) Ended(c *catalog.Catalog) (bool, error) {
+	if f.Large != nil {
+		return identify.EndedLarge(f.Body, f.Large.Tail)
+	}
+	return identify.Ended(c, f.Name, f.Body)
 }
 
 // A Watcher watches folders. Set its exported fields, then call Run once.
@@ -50,10 +68,11 @@ type Watcher struct {
 	Alarms *alarm.Set
 	Log    zerolog.Logger
 
-	notifier *notifier
-	hints    hints
-	found    chan sighting
-	state    state
+	notifier   *notifier
+	background *background
+	hints      hints
+	found      chan sighting
+	state      state
 }
 
 // A sighting asks the taker to look at a path.
@@ -74,6 +93,8 @@ func (w *Watcher) Run(ctx context.Context, ready func()) (err error) {
 	defer w.notifier.close()
 	w.found = make(chan sighting, batchFiles)
 	group, ctx := errgroup.WithContext(ctx)
+	w.background = newBackground(ctx)
+	defer w.background.running.Wait()
 	group.Go(func() error { return (&taker{Watcher: w}).run(ctx) })
 	group.Go(func() error { return (&scanner{Watcher: w, dirs: map[string]*dir{}}).run(ctx, ready) })
 	if err = group.Wait(); errors.Is(err, context.Canceled) {
@@ -81,6 +102,9 @@ func (w *Watcher) Run(ctx context.Context, ready func()) (err error) {
 	}
 	return err
 }
+
+// Rescan has every folder read again, if the watcher is running.
+func (w *Watcher) Rescan() { w.hints.lose() }
 
 // Ignored reports whether a name is that of a temporary file or of clutter, or matches one of patterns.
 func Ignored(name string, patterns []string) bool {
