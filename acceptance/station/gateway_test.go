@@ -1,8 +1,6 @@
 package station_test
 
 import (
-	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,30 +14,10 @@ import (
 
 // startFTP serves the rig's folder with vsftpd, and returns its URL.
 func (r *rig) startFTP() string {
-	port, config := lab.FreePort(), filepath.Join(r.TempDir(), "vsftpd.conf")
-	labtest.Must(r, os.WriteFile(config, fmt.Appendf(nil, `listen=YES
-listen_address=127.0.0.1
-listen_port=%d
-run_as_launching_user=YES
-anonymous_enable=YES
-no_anon_password=YES
-anon_root=%s
-write_enable=YES
-anon_upload_enable=YES
-anon_mkdir_write_enable=YES
-anon_other_write_enable=YES
-`, port, r.dir), 0o600))
-	server := &lab.Process{Name: "vsftpd", Path: "/usr/sbin/vsftpd", Args: []string{config}, Log: config + ".log"}
-	labtest.Must(r, server.Start())
+	server, err := lab.StartFTP(r.TempDir(), r.dir, false)
+	labtest.Must(r, err)
 	r.Cleanup(server.Kill)
-	labtest.Must(r, server.Await(func() error {
-		conn, err := net.Dial("tcp", lab.Loopback(port))
-		if err == nil {
-			conn.Close()
-		}
-		return err
-	}))
-	return "ftp://" + lab.Loopback(port) + "/"
+	return server.URL
 }
 
 func TestAGatewaySendsUploadsOnlyWhenWhole(t *testing.T) {

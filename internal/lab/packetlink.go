@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -22,7 +23,7 @@ type PacketLink struct {
 	URL string // reaches the server over the link
 
 	tun      *os.File
-	port     uint16 // the server's
+	ports    []int // the server's
 	up, down *packetQueue
 }
 
@@ -33,8 +34,9 @@ type PacketShape struct {
 	Seed uint64  // decides which
 }
 
-// NewPacketLink leads to the server at a URL on 127.0.0.1. It works only after SetUpNamespace.
-func NewPacketLink(address string, s PacketShape) (*PacketLink, error) {
+// NewPacketLink leads to the server at a URL on 127.0.0.1, and to any further ports that it listens on.
+// It works only after SetUpNamespace.
+func NewPacketLink(address string, s PacketShape, further ...int) (*PacketLink, error) {
 	u := mustParse(address)
 	port, err := strconv.ParseUint(u.Port(), 10, 16)
 	if err != nil || s.Rate <= 0 {
@@ -48,7 +50,7 @@ func NewPacketLink(address string, s PacketShape) (*PacketLink, error) {
 		return nil, err
 	}
 	u.Host = net.JoinHostPort(net.IP(peer[:]).String(), u.Port())
-	l := &PacketLink{URL: u.String(), tun: tun, port: uint16(port)}
+	l := &PacketLink{URL: u.String(), tun: tun, ports: append(further, int(port))}
 	l.up, l.down = newPacketQueue(s, 0), newPacketQueue(s, 1)
 	go l.route()
 	go l.up.deliver(tun)
@@ -79,7 +81,7 @@ func (l *PacketLink) route() {
 			continue
 		}
 		p.swapAddresses()
-		if p.destinationPort() == l.port {
+		if slices.Contains(l.ports, int(p.destinationPort())) {
 			l.up.add(p)
 		} else {
 			l.down.add(p)

@@ -21,6 +21,8 @@ type Setup struct {
 	Nodes int
 	// Packets, if set in place of Link, puts the uplink on a packet link, with the trial's seed.
 	Packets *lab.PacketShape
+	// PacketsAtStation puts that link between a station and the province instead.
+	PacketsAtStation bool
 	// Queues are those whose consumers the Checker waits for; CIMISS's and MICAPS's unless set.
 	Queues []string
 	// ConsumerLine, if set, is a link of its own for each of them.
@@ -37,6 +39,14 @@ type Rig struct {
 	setup   Setup
 	brokers *lab.Brokers
 	packets *lab.PacketLink
+}
+
+// StationBroker is the province's broker, as a station reaches it.
+func (r *Rig) StationBroker() string {
+	if r.setup.PacketsAtStation {
+		return r.packets.URL
+	}
+	return r.Province.AMQP
 }
 
 // StartNational readies the far end, and starts the checker's consumers.

@@ -23,5 +23,6 @@ func Rows() []Row {
 		{"split", "two ingests that share the load by topic, beside one", splitRow},
 		{"database", "rows of a PostgreSQL outbox", database},
 		{"satellite", "2 Mbit/s with 1% loss under the kernel's TCP, at 600 ms and at 40 ms", inNamespace(satellite)},
+		{"large", "files of over 15 MiB from folder to folder, beside FTP, and through kills", inNamespace(largeRow)},
 	}
 }

@@ -44,11 +44,14 @@ func (b *Bench) Trial(ctx context.Context, s Setup, work Work) Trial {
 		if s.Packets != nil {
 			shape := *s.Packets
 			shape.Seed = seed
-			if r.packets, err = lab.NewPacketLink(national.AMQP, shape); err != nil {
+			to := map[bool]lab.Access{false: national, true: province}[s.PacketsAtStation]
+			if r.packets, err = lab.NewPacketLink(to.AMQP, shape); err != nil {
 				return nil, err
 			}
 			defer r.packets.Close() // It outlasts the virtual hosts, so that their connections can close.
-			options.UplinkTo = r.packets.URL
+			if !s.PacketsAtStation {
+				options.UplinkTo = r.packets.URL
+			}
 		}
 		if r.Lab, err = lab.New(dir, b.Programs, province, national, options); err != nil {
 			return nil, err
