@@ -33,8 +33,8 @@ func packBodies(reports []*envelope.Report, packing Packing) (layout, []byte) {
 	if packing == HeadersOnly {
 		return inTurn, nil
 	}
-	if reports[0].IsPiece() { // Its sender has compressed it, if anything can.
-		packing = ForStorage
+	if len(reports) == 1 && reports[0].IsPiece() { // Its sender has compressed it, if anything can.
+		return inTurn, uncompressed(reports[0].Body)
 	}
 	if len(reports) == 1 {
 		return inTurn, compress(reports[0].Body, packing)

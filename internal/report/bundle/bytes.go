@@ -65,6 +65,22 @@ func compressBlocks(blocks [][]byte) []byte {
 	return out.Bytes()
 }
 
+// uncompressed makes a frame of raw blocks, as RFC 8878 has them. The library cannot be told not to try.
+func uncompressed(b []byte) []byte {
+	const largestBlock = 128 << 10
+	header := zstd.Header{WindowSize: largestBlock}
+	frame := must(header.AppendTo(make([]byte, 0, len(b)+256)))
+	for last := 0; last == 0; {
+		size := min(len(b), largestBlock)
+		if size == len(b) {
+			last = 1
+		}
+		head := size<<3 | last
+		frame, b = append(append(frame, byte(head), byte(head>>8), byte(head>>16)), b[:size]...), b[size:]
+	}
+	return frame
+}
+
 // decompress never allocates more than the size that the bundle declares.
 func decompress(b []byte, size int) ([]byte, error) {
 	out, err := decoder().DecodeAll(b, make([]byte, 0, size))
