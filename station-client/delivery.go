@@ -54,14 +54,18 @@ func (d *delivery) note(file string, receipt agent.Receipt) {
 	for _, warning := range receipt.Warnings {
 		fmt.Fprintln(os.Stderr, command.Printable(fmt.Sprintf("warning: %s: %s", file, warning)))
 	}
-	state := "confirmed"
+	result := outcome{file, "confirmed", receipt}
 	if receipt.Error != "" {
-		d.Failed, state = d.Failed+1, "failed"
-		fmt.Fprintln(os.Stderr, command.Printable(fmt.Sprintf("not sent: %s: %s", file, receipt.Error)))
+		d.fail(&result, receipt.Error)
 	} else {
 		d.ids = append(d.ids, receipt.ID)
 	}
-	d.Files = append(d.Files, outcome{file, state, receipt})
+	d.Files = append(d.Files, result)
+}
+
+func (d *delivery) fail(file *outcome, reason string) {
+	d.Failed, file.State, file.Error = d.Failed+1, "failed", reason
+	fmt.Fprintln(os.Stderr, command.Printable(fmt.Sprintf("not sent: %s: %s", file.File, reason)))
 }
 
 // deliver lets spoolAll hand reports to the agent, waits for their confirms, and prints the result.
@@ -72,18 +76,21 @@ func deliver(c *cli.Context, s agent.Settings, spoolAll func(*delivery) error) (
 		return err
 	}
 	bar := progress(int64(len(d.ids)), "sending")
-	kept, stuck := d.client.Await(c.Context, d.ids, c.Duration("wait"), func(waiting int, status agent.Status) {
+	left, stuck := d.client.Await(c.Context, d.ids, c.Duration("wait"), func(waiting int, status agent.Status) {
 		if len(status.Large) > 0 {
 			bar.Describe("sending " + command.Printable(describeTransfer(status.Large[0])))
 		}
 		_ = bar.Set(len(d.ids) - waiting)
 	})
 	_ = bar.Finish()
-	d.Confirmed, d.Kept = len(d.ids)-len(kept), len(kept)
+	kept := left.Waiting
+	d.Confirmed, d.Kept = len(d.ids)-len(kept)-len(left.Lost), len(kept)
 	slices.Sort(kept)
 	for i, file := range d.Files {
 		if _, waits := slices.BinarySearch(kept, file.ID); waits {
 			d.Files[i].State = "kept"
+		} else if reason := left.Lost[file.ID]; reason != "" {
+			d.fail(&d.Files[i], reason)
 		}
 	}
 	if c.Bool("json") {

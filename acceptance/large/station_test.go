@@ -11,6 +11,7 @@ import (
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 	"github.com/metrelay/metrelay/internal/lab/sim"
+	"github.com/metrelay/metrelay/internal/program/disk"
 )
 
 func TestAFileThatChangesOrVanishesOnTheWayArrivesAsItWas(t *testing.T) {
@@ -26,7 +27,13 @@ func TestAFileThatChangesOrVanishesOnTheWayArrivesAsItWas(t *testing.T) {
 	own.Cut()
 	digest, err := sim.WriteLarge(watched, sim.NoiseBytes(2), leastSize)
 	labtest.Must(t, err)
-	labtest.Eventually(t, "the second version to be held", func() bool {
+	third := r.write("third.bin", zeros{}, leastSize)
+	labtest.Eventually(t, "the second version to be taken", func() bool {
+		return strings.Count(labtest.Try(t, "station-client", r.station("status")...).Stdout, "% of 16 MiB") == 2
+	})
+	labtest.Must(t, os.Remove(watched))
+	r.drop(third)
+	labtest.Eventually(t, "a third file to be held", func() bool {
 		return strings.Contains(labtest.Try(t, "station-client", r.station("status")...).Stdout, "raise spool_limit")
 	})
 	// The limit that holds a large file keeps no small one out.
@@ -34,11 +41,15 @@ func TestAFileThatChangesOrVanishesOnTheWayArrivesAsItWas(t *testing.T) {
 	r.drop(small)
 	own.Restore()
 	r.arrives(small, folder)
-	r.arrives(first, folder)
-
-	labtest.Eventually(t, "the second version to be under way", func() bool { return own.Sent() > leastSize+6<<20 })
-	labtest.Must(t, os.Remove(watched))
-	r.arrives(file{watched, digest}, folder)
+	r.arrives(third, folder)
+	labtest.Eventually(t, "the second version to replace the first", func() bool {
+		got, _ := disk.DigestFile(t.Context(), filepath.Join(folder, radarName))
+		return got == digest
+	})
+	if versions := r.events(r.Province, radarName, "delivered").Reports; len(versions) != 2 ||
+		versions[0].Header.SHA256 != first.digest {
+		t.Errorf("the first version did not pass whole: %+v", versions)
+	}
 }
 
 func TestAFileThatIsRewrittenWhileItIsCopiedIsNoMixture(t *testing.T) {
@@ -95,6 +106,33 @@ func TestADamagedCopyIsNotConfirmedAndTheFileIsTakenAgain(t *testing.T) {
 	r.arrives(f, moved)
 }
 
+func TestSendFailsForALostCopyAndDoesNotWaitForAnothersLargeFile(t *testing.T) {
+	r := newRig(t, lab.Options{})
+	own := labtest.Link(t, lab.Shape{Rate: 1e6})
+	r.stationBroker = own.Via(r.Province.AMQP)
+	own.Cut()
+	kept := labtest.Try(t, "station-client", r.station("send", "--wait", "1ms",
+		r.write("slow.bin", sim.NoiseBytes(4), 64<<20).path)...)
+	if kept.Status != 3 {
+		t.Fatalf("%+v", kept)
+	}
+	own.Restore()
+	r.send(r.write("small.txt", strings.NewReader("ZCZC small NNNN"), 15))
+
+	r.state = t.TempDir()
+	own.Cut()
+	own.Reshape(lab.Shape{})
+	f := r.write(radarName, zeros{}, leastSize)
+	send := labtest.Start(t, "station-client", r.station("send", "--wait", "1m", f.path)...)
+	labtest.Eventually(t, "the copy", func() bool {
+		return os.Remove(filepath.Join(r.state, "large", f.digest)) == nil
+	})
+	own.Restore()
+	if err := send.Wait(labtest.Patience); err == nil || !strings.Contains(send.Output(), "0 confirmed") {
+		t.Errorf("send ended with %v:\n%s", err, send.Output())
+	}
+}
+
 func TestAFileWithNoRoomIsRefusedWithTheRemedy(t *testing.T) {
 	r := newRig(t, lab.Options{})
 	huge := filepath.Join(t.TempDir(), "huge.bin")
@@ -143,6 +181,7 @@ func TestAnAccountOfTheReleaseSendsPiecesAfterInitAndOnlyItsOwn(t *testing.T) {
 		labtest.Run(t, "station-client", send...)
 		relay := labtest.Start(t, "provincial-relay", append([]string{"run"}, settings...)...)
 		r.says(relay, "to download the last, "+radarName)
+		r.says(relay, "have not gone to the national centre")
 		r.says(relay, `claims the station "Z9592"`)
 	})
 }

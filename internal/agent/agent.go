@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,8 @@ type agent struct {
 	conn     atomic.Pointer[broker.Conn]
 	// lastRefused is the report whose confirm ends the alarm about refusals.
 	lastRefused atomic.Uint64
+	// discarded holds, by spool.ID, why a large file has left the spool unsent.
+	discarded sync.Map
 }
 
 func newAgent(s Settings, log zerolog.Logger) (_ *agent, err error) {

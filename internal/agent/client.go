@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/rpc"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -137,31 +139,41 @@ func (c *Client) Resend(ctx context.Context, q Query) (receipts []Receipt, _ err
 	}
 }
 
-// Await waits until the reports are confirmed and, with an agent of its own, all that were kept from before. It
-// gives up once nothing could leave for the given time, and says why. It returns the ids that still wait.
+// Await waits until the reports are confirmed and, with an agent of its own, all that were kept from before. Large
+// files count among those only if ids names one, or none at all. It gives up once nothing could leave for the given
+// time, and says why. It returns those of ids that are not confirmed.
 func (c *Client) Await(
 	ctx context.Context,
 	ids []spool.ID,
 	giveUp time.Duration,
 	progress func(waiting int, status Status),
-) ([]spool.ID, error) {
+) (Unconfirmed, error) {
+	left, withLarge := Unconfirmed{Waiting: ids, Lost: map[spool.ID]string{}}, len(ids) == 0
 	for moved, before := time.Now(), -1; ; {
-		waiting, err := call[[]spool.ID](ctx, c, "Waiting", ids)
+		now, err := call[Unconfirmed](ctx, c, "Unconfirmed", left.Waiting)
 		if err != nil {
-			return ids, err
+			return left, err
 		}
-		ids = waiting
+		left.Waiting = now.Waiting
+		maps.Copy(left.Lost, now.Lost)
 		status, err := call[Status](ctx, c, "Status", 0)
-		progress(len(ids), status)
-		if err != nil || (len(ids) == 0 && (status.Waiting == 0 || !c.OwnsAgent())) {
-			return ids, err
+		progress(len(left.Waiting), status)
+		withLarge = withLarge || slices.ContainsFunc(status.LargeIDs, func(id spool.ID) bool {
+			return slices.Contains(left.Waiting, id)
+		})
+		waiting, stuck := status.Waiting-len(status.Large), status.Stuck
+		if withLarge {
+			waiting, stuck = status.Waiting, cmp.Or(status.Stuck, status.LargeStuck)
 		}
-		if status.Connected && status.Stuck == "" || status.Waiting < before {
+		if err != nil || (len(left.Waiting) == 0 && (waiting <= 0 || !c.OwnsAgent())) {
+			return left, err
+		}
+		if status.Connected && stuck == "" || waiting < before {
 			moved = time.Now()
 		} else if time.Since(moved) > giveUp {
-			return ids, errors.New(cmp.Or(status.Stuck, "the broker does not answer"))
+			return left, errors.New(cmp.Or(stuck, "the broker does not answer"))
 		}
-		before = status.Waiting
-		broker.Sleep(ctx, pollEvery+time.Duration(len(ids))*5*time.Microsecond)
+		before = waiting
+		broker.Sleep(ctx, pollEvery+time.Duration(len(left.Waiting))*5*time.Microsecond)
 	}
 }

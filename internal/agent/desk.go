@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"errors"
 	"path"
 	"slices"
@@ -30,9 +31,23 @@ func (d *Desk) Status(_ int, status *Status) (err error) {
 	return err
 }
 
-// Waiting gives those of ids that are not yet confirmed.
-func (d *Desk) Waiting(ids []spool.ID, waiting *[]spool.ID) (err error) {
-	*waiting, err = d.a.spool.Waiting(ids)
+// Unconfirmed are the reports, of some, that the broker has not confirmed.
+type Unconfirmed struct {
+	Waiting []spool.ID
+	// Lost says why each of these has left the spool unsent.
+	Lost map[spool.ID]string
+}
+
+// Unconfirmed gives those of ids that are not confirmed.
+func (d *Desk) Unconfirmed(ids []spool.ID, u *Unconfirmed) (err error) {
+	u.Waiting, err = d.a.spool.Waiting(ids)
+	u.Lost = map[spool.ID]string{}
+	d.a.discarded.Range(func(id, reason any) bool {
+		if slices.Contains(ids, id.(spool.ID)) && !slices.Contains(u.Waiting, id.(spool.ID)) {
+			u.Lost[id.(spool.ID)] = reason.(string)
+		}
+		return true
+	})
 	return err
 }
 
@@ -58,7 +73,8 @@ func (d *Desk) Submit(files []Submission, receipts *[]Receipt) error {
 func (d *Desk) MakeRoom(size int64, _ *int) error {
 	for {
 		err := d.a.spool.MakeRoom(size)
-		if status, statusErr := d.a.status(); !errors.Is(err, spool.ErrFull) || statusErr != nil || status.Stuck != "" {
+		status, statusErr := d.a.status()
+		if !errors.Is(err, spool.ErrFull) || statusErr != nil || cmp.Or(status.Stuck, status.LargeStuck) != "" {
 			return err
 		}
 		time.Sleep(10 * pollEvery)

@@ -1,12 +1,14 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -26,8 +28,10 @@ const (
 	// After a refusal the next piece waits, twice as long each time, since each try costs the link a piece.
 	firstPause   = time.Second
 	longestPause = 2 * time.Minute
-	// largeSubject is that of the alarm for such refusals.
-	largeSubject = "large"
+	// largeAlarm is the alarm for such refusals.
+	largeAlarm = "large"
+	// The file with the least left goes first, but of each round of pieces the oldest file gets a share.
+	roundPieces, oldestShare = 40, 8
 )
 
 var errCopyLost = errors.New("its copy in the spool is damaged or gone")
@@ -37,6 +41,8 @@ type largeSender struct {
 	agent *agent
 	// pause is the wait after the last refusal, and 0 once a piece is confirmed.
 	pause time.Duration
+	// cutSoFar counts the pieces of all files.
+	cutSoFar int
 }
 
 func (a *agent) sendLarge(outer *broker.Session, first *broker.Conn) error {
@@ -45,7 +51,7 @@ func (a *agent) sendLarge(outer *broker.Session, first *broker.Conn) error {
 		for err == nil && a.spool.AwaitLarge(ctx) {
 			err = a.paced(outer, first, largeDelay, sender.sendAll)
 			if remedy := refusalRemedy(err); remedy != "" {
-				a.alarms.Raise(refusedAlarm, largeSubject, fmt.Sprintf("large files wait: %v; %s", err, remedy))
+				a.alarms.Raise(largeAlarm, "", fmt.Sprintf("large files wait: %v; %s", err, remedy))
 				sender.pause, err = min(max(2*sender.pause, firstPause), longestPause), nil
 				broker.Sleep(ctx, sender.pause)
 			}
@@ -78,11 +84,20 @@ func (l *largeSender) sendAll(s *broker.Session, conn *broker.Conn) error {
 		if files, err = a.spool.WaitingLarge(); !waits || len(files) == 0 {
 			break
 		}
-		if err = l.sendFile(s.Taking, publisher, files[0]); errors.Is(err, errCopyLost) {
-			err = l.discard(files[0], err)
+		file := l.choose(files)
+		if err = l.sendFile(s.Taking, publisher, file); errors.Is(err, errCopyLost) {
+			err = l.discard(file, err)
 		}
 	}
 	return err
+}
+
+// choose returns the file whose turn it is.
+func (l *largeSender) choose(files []spool.Large) spool.Large {
+	if l.cutSoFar%roundPieces < roundPieces-oldestShare {
+		return files[0]
+	}
+	return slices.MinFunc(files, func(a, b spool.Large) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // sendFile goes on where a file stopped, until it is sent or another is to go first.
@@ -133,7 +148,7 @@ func (l *largeSender) cut(ctx context.Context, file spool.Large, end int, pieces
 	defer kept.Close()
 	a.rename(file.Report)
 	for number := file.Confirmed; number < end && ctx.Err() == nil; number++ {
-		if waiting, err := a.spool.WaitingLarge(); err != nil || waiting[0].ID != file.ID {
+		if waiting, err := a.spool.WaitingLarge(); err != nil || l.choose(waiting).ID != file.ID {
 			return err
 		}
 		if number == file.Report.Pieces()-1 {
@@ -152,6 +167,7 @@ func (l *largeSender) cut(ctx context.Context, file spool.Large, end int, pieces
 			return err
 		}
 		pieces <- piece
+		l.cutSoFar++
 	}
 	return nil
 }
@@ -168,7 +184,7 @@ func (l *largeSender) settle(file spool.Large, confirms <-chan *broker.Confirm) 
 			return err
 		}
 		l.pause = 0
-		a.alarms.Clear(refusedAlarm, largeSubject)
+		a.alarms.Clear(largeAlarm, "")
 		a.alarms.Clear(linkAlarm, "")
 	}
 	return nil
@@ -177,6 +193,7 @@ func (l *largeSender) settle(file spool.Large, confirms <-chan *broker.Confirm) 
 // discard leaves an alarm that stands until the agent is started again.
 func (l *largeSender) discard(file spool.Large, reason error) error {
 	a := l.agent
+	a.discarded.Store(file.ID, reason.Error())
 	if err := a.spool.Discard(file.Item); err != nil {
 		return err
 	}

@@ -20,6 +20,8 @@ type Status struct {
 	Problems []string `json:"problems"`
 	// Stuck says why reports do not leave, if they do not.
 	Stuck string `json:"-"`
+	// LargeStuck says why large files do not, if other reports do.
+	LargeStuck string `json:"-"`
 }
 
 func (a *agent) status() (Status, error) {
@@ -39,6 +41,9 @@ func (a *agent) status() (Status, error) {
 		status.Problems = append(status.Problems, alarm.Text)
 		if alarm.Kind == dialAlarm || alarm.Kind == linkAlarm || alarm.Kind == refusedAlarm {
 			status.Stuck = alarm.Text
+		}
+		if alarm.Kind == largeAlarm {
+			status.LargeStuck = alarm.Text
 		}
 	}
 	if conn != nil && conn.Blocked() {

@@ -28,6 +28,7 @@ func (e Entry) Urgent() bool { return e.Report != nil && e.Report.Lane == envelo
 func (s *Spool) Add(entries []Entry) (ids []ID, _ error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
+	defer func() { s.adopted = nil }()
 	for count := len(entries); len(ids) < len(entries); {
 		rest := entries[len(ids):]
 		added, err := s.addTogether(rest[:min(count, len(rest))])

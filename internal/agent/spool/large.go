@@ -69,8 +69,8 @@ func CopyIn(ctx context.Context, dir string, from io.Reader) (path, digest strin
 	return to.Name(), hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-// MakeRoom returns nil if a large file of a size may be copied in. Its size does not matter to the limit, so that
-// any one can go. Large files have that limit to themselves, and so keep no other report out.
+// MakeRoom returns nil if a large file of a size may be copied in. Large files have the limit to themselves, and so
+// keep no other report out. Neither this one nor the largest that waits counts, so that one huge file keeps none out.
 func (s *Spool) MakeRoom(size int64) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
@@ -78,11 +78,11 @@ func (s *Spool) MakeRoom(size int64) error {
 	if err != nil {
 		return err
 	}
-	var waiting int64
+	var waiting, largest int64
 	for _, file := range files {
-		waiting += file.Report.Size()
+		waiting, largest = waiting+file.Report.Size(), max(largest, file.Report.Size())
 	}
-	if waiting >= s.limit {
+	if waiting-largest >= s.limit {
 		return fmt.Errorf("%w: %s of large files are waiting; mend the link or raise spool_limit",
 			ErrFull, humanize.IBytes(uint64(waiting)))
 	}
@@ -99,6 +99,9 @@ func (s *Spool) MakeRoom(size int64) error {
 
 // adopt gives an entry's copy its lasting name. Call it with s.writing held, until the record is stored.
 func (s *Spool) adopt(e Entry) error {
+	if e.Report != nil && e.Report.IsLarge() {
+		s.adopted = append(s.adopted, e.Report.SHA256)
+	}
 	if e.Copy == "" {
 		return nil
 	}
@@ -113,7 +116,7 @@ func (s *Spool) adopt(e Entry) error {
 	return disk.SyncFolder(s.path(copiesDir))
 }
 
-// WaitingLarge returns the large files that wait, in the order of sending: the one with the least left goes first.
+// WaitingLarge returns the large files that wait, the one with the least left to send first.
 func (s *Spool) WaitingLarge() (files []Large, err error) {
 	err = s.view(func(t tables) error {
 		return t.waiting[largeRank].ForEach(func(k, v []byte) error {
@@ -195,7 +198,7 @@ func (s *Spool) clearCopies(room int64, after time.Time) (deleted bool) {
 		return false
 	}
 	sent := slices.DeleteFunc(s.copies(), func(kept fs.FileInfo) bool {
-		return strings.HasPrefix(kept.Name(), newCopy) ||
+		return strings.HasPrefix(kept.Name(), newCopy) || slices.Contains(s.adopted, kept.Name()) ||
 			slices.ContainsFunc(waiting, func(file Large) bool { return file.Report.SHA256 == kept.Name() })
 	})
 	slices.SortFunc(sent, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })

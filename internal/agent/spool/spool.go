@@ -51,6 +51,8 @@ type Spool struct {
 	db    *bolt.DB
 
 	writing sync.Mutex // spans a transaction and the change in memory that follows it
+	// adopted names the copies whose records are being stored, under writing.
+	adopted []string
 
 	mu                     sync.Mutex
 	waiting                [ranks]int
@@ -159,8 +161,9 @@ type Stats struct {
 	Oldest       time.Time `json:"oldest_waiting,omitzero"`
 	LastSent     time.Time `json:"last_sent,omitzero"`
 	LastFile     string    `json:"last_file,omitempty"`
-	// Large are the large files among those that wait, in the order of sending.
-	Large []envelope.Transfer `json:"large_files,omitempty"`
+	// Large are the large files among those that wait, the one with the least left first.
+	Large    []envelope.Transfer `json:"large_files,omitempty"`
+	LargeIDs []ID                `json:"-"`
 }
 
 // Stats returns what waits and what was sent last.
@@ -172,6 +175,7 @@ func (s *Spool) Stats() (stats Stats, err error) {
 	for _, file := range files {
 		r := file.Report
 		stats.Large = append(stats.Large, envelope.Transfer{FileName: r.FileName, Size: r.Size(), Sent: file.Sent()})
+		stats.LargeIDs = append(stats.LargeIDs, file.ID)
 		stats.WaitingBytes += r.Size() - file.Sent()
 	}
 	s.mu.Lock()
