@@ -109,7 +109,7 @@ func (c Consumer) Run(ctx context.Context, store StoreFunc) error {
 	if c.StoreFile != nil {
 		r.files = &finisher{
 			folder: &join.Folder{Dir: c.JoinFolder}, store: c.StoreFile, log: c.Log,
-			completed: make(chan struct{}, 1), complained: map[string]time.Time{},
+			completed: make(chan struct{}, 1), complained: map[string]time.Time{}, own: map[string]*attempts{},
 		}
 		var finishing sync.WaitGroup
 		defer finishing.Wait()

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"os"
+	"sync"
 	"time"
 
 	"github.com/metrelay/metrelay/envelope"
@@ -40,16 +42,30 @@ type finisher struct {
 	completed chan struct{}
 	// complained says when each file, or the folder as "", was last the subject of an error in the log.
 	complained map[string]time.Time
+
+	mu sync.Mutex
+	// own are the files, by ID, that this reader completed or found complete at its start. Another that shares the
+	// folder hands over its own.
+	own map[string]*attempts
+}
+
+// attempts are those to hand over one file.
+type attempts struct {
+	verified bool
+	wait     time.Duration
+	next     time.Time
 }
 
 // run returns when ctx ends. A file in hand may take until work ends.
 func (f *finisher) run(ctx, work context.Context) {
-	for wait := firstRetry; ; wait = min(2*wait, longestRetry) {
-		f.look(ctx, work)
+	sweep := time.NewTicker(time.Hour)
+	defer sweep.Stop()
+	for first := true; ; first = false {
+		wait := f.look(ctx, work, first)
 		select {
 		case <-f.completed:
-			wait = firstRetry / 2
 		case <-time.After(wait):
+		case <-sweep.C:
 			if err := f.folder.Sweep(); err != nil {
 				f.complain("", err.Error())
 			}
@@ -59,17 +75,19 @@ func (f *finisher) run(ctx, work context.Context) {
 	}
 }
 
-func (f *finisher) look(ctx, work context.Context) {
+// look deals with each file that is due, and says when to look again.
+func (f *finisher) look(ctx, work context.Context, first bool) time.Duration {
 	files, err := f.folder.List()
 	if err != nil {
 		f.complain("", err.Error())
 	}
+	wait := longestRetry
 	for _, file := range files {
 		switch {
 		case ctx.Err() != nil:
 		case file.Complete():
-			if err := f.finish(work, file); err != nil && ctx.Err() == nil {
-				f.complain(file.ID, fmt.Sprintf("the large file %q is not delivered: %v", file.Report.FileName, err))
+			if tried := f.attemptsAt(file.ID, first || file.Overdue()); tried != nil {
+				wait = min(wait, f.try(work, file, tried))
 			}
 		case file.Overdue():
 			f.complain(file.ID, fmt.Sprintf("the large file %q is unfinished: it has %d of %d pieces, and none has "+
@@ -77,10 +95,41 @@ func (f *finisher) look(ctx, work context.Context) {
 				file.Report.FileName, file.Have, file.Report.Pieces(), file.Moved.UTC().Format(time.RFC3339)))
 		}
 	}
+	return wait
 }
 
-func (f *finisher) finish(ctx context.Context, file join.File) error {
-	err := f.folder.Verify(ctx, file)
+// attemptsAt returns nil for a file that is not this reader's own, unless it is to adopt it.
+func (f *finisher) attemptsAt(id string, adopt bool) *attempts {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.own[id] == nil && adopt {
+		f.own[id] = &attempts{}
+	}
+	return f.own[id]
+}
+
+// try hands over a file if that is due, and says how soon it may need another attempt.
+func (f *finisher) try(ctx context.Context, file join.File, tried *attempts) time.Duration {
+	if wait := time.Until(tried.next); wait > 0 {
+		return wait
+	}
+	if err := f.finish(ctx, file, tried); err != nil {
+		if ctx.Err() == nil {
+			f.complain(file.ID, fmt.Sprintf("the large file %q is not delivered: %v", file.Report.FileName, err))
+		}
+		tried.wait = min(max(2*tried.wait, firstRetry), longestRetry)
+		tried.next = time.Now().Add(tried.wait)
+		return tried.wait
+	}
+	return longestRetry
+}
+
+func (f *finisher) finish(ctx context.Context, file join.File, tried *attempts) error {
+	_, err := os.Stat(file.Path)
+	if err == nil && !tried.verified {
+		err = f.folder.Verify(ctx, file)
+		tried.verified = err == nil
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		f.log.Warn(fmt.Sprintf("the large file %q has been moved from %s, and counts as stored",
@@ -94,6 +143,9 @@ func (f *finisher) finish(ctx context.Context, file join.File) error {
 		f.log.Info(fmt.Sprintf("stored the large file %q, of %d bytes", file.Report.FileName, file.Report.Size()))
 	}
 	delete(f.complained, file.ID)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.own, file.ID)
 	return f.folder.Finish(file)
 }
 
@@ -108,7 +160,8 @@ func (f *finisher) complain(subject, text string) {
 // add returns once pieces are synced to the folder.
 func (f *finisher) add(pieces []*envelope.Report) error {
 	complete, err := f.folder.Add(pieces)
-	if complete {
+	for _, id := range complete {
+		f.attemptsAt(id, true)
 		select {
 		case f.completed <- struct{}{}:
 		default:

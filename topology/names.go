@@ -109,7 +109,7 @@ func (n Names) IsOut(exchange string) bool { return strings.HasPrefix(exchange+"
 // its filter could not be used, and pieces. Each exists only while it is needed. No subscription has a "~" in its name.
 func (n Names) Overflow(subscription string) []string {
 	name := n.OverflowPrefix + subscription
-	return []string{name + "~urgent", name, name + "~unfiltered", name + "~pieces"}
+	return []string{name + "~urgent", name, name + "~unfiltered", name + PiecesSuffix}
 }
 
 // IsOverflow reports whether a queue holds bundles for a subscriber, the link or the ingest that could not take them.

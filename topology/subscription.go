@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"time"
 
 	rabbithole "github.com/michaelklishin/rabbit-hole/v3"
@@ -44,14 +45,34 @@ type Subscription struct {
 // BestEffort reports whether the subscriber would rather lose reports than get them late.
 func (s Subscription) BestEffort() bool { return s.MaxAge > 0 || s.MaxLength > 0 }
 
+// PiecesSuffix ends the names of a province's second queue and exchange. The pieces of large files go by them, so
+// that they hold up none of its reports.
+const PiecesSuffix = "~pieces"
+
+// ForPieces returns the subscription as pieces reach it.
+func (s Subscription) ForPieces() Subscription {
+	if s.Province {
+		s.Name, s.Queue = s.Name+PiecesSuffix, s.Queue+PiecesSuffix
+	}
+	return s
+}
+
+// Ways are the subscription itself and, if that differs, [Subscription.ForPieces].
+func (s Subscription) Ways() []Subscription { return slices.Compact([]Subscription{s, s.ForPieces()}) }
+
 // Owns reports whether a subscription's queue was made for it, and so goes with it.
 func (n Names) Owns(s Subscription) bool { return s.Province || s.Queue == n.Subscriber(s.Name) }
 
 // AddSubscription adds a subscription's queue, exchange, binding and policy, but not its record.
 func (t *Topology) AddSubscription(n Names, s Subscription, live *Live) {
-	if s.Exchange != "" {
-		return
+	if s.Exchange == "" {
+		for _, way := range s.Ways() {
+			t.addWay(n, way, live)
+		}
 	}
+}
+
+func (t *Topology) addWay(n Names, s Subscription, live *Live) {
 	t.addExchange(n.OutTo(s.Name), "fanout", false)
 	t.bind(n.OutTo(s.Name), "queue", s.Queue, s.Name)
 	var definition rabbithole.PolicyDefinition

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -144,14 +146,67 @@ func TestASubscriberThatIsLateOrFullGetsTheWholeFile(t *testing.T) {
 	}
 }
 
+func TestAStoppedSubscribersPiecesLeaveRoomForOthersAndItsFileIsCounted(t *testing.T) {
+	r := newRig(t, lab.Options{Settings: `overflow_size = "64MiB"`})
+	r.subscribe(r.Province, "STOPPED")
+	r.metctl(r.Province, "subscribe", "ALSO")
+	labtest.Must(t, lab.Done(r.Province.API().PutPolicy(r.Province.Vhost(), "small", rabbithole.Policy{
+		Pattern: `TO\.(STOPPED|ALSO)`, ApplyTo: "queues", Priority: 1000,
+		Definition: rabbithole.PolicyDefinition{"max-length": 1, "overflow": "reject-publish", "delivery-limit": -1},
+	})))
+	r.subscribe(r.National, "RADAR")
+	_, folder := r.deliver(r.National, "RADAR")
+	f := r.write(radarName, sim.NoiseBytes(10), 80<<20)
+	r.send(f)
+	r.arrives(f, folder)
+	relay := r.Province.Servers[0].Process
+	r.says(relay, "STOPPED has skipped 1 reports")
+
+	checker := sim.NewChecker("Q.OBS.TO.ALSO")
+	network := sim.Network{Seed: 1, Stations: 100, Start: time.Now(), Step: time.Hour}
+	labtest.Must(t, sim.Load{Source: network.Surface, Count: 100, Rate: 200, Checker: checker}.
+		Send(t.Context(), r.Province.AMQP))
+	r.says(relay, "ALSO is behind")
+	checker.Watch(t.Context(), r.Province.AMQP)
+	labtest.Must(t, checker.Await(t.Context(), labtest.Patience))
+}
+
+func TestAFileWhosePiecesAreGoneHoldsUpNoReplay(t *testing.T) {
+	r := newRig(t, lab.Options{})
+	r.send(r.write(radarName, zeros{}, leastSize))
+	r.events(r.Province, radarName, "uplinked")
+	small := r.write("small.txt", strings.NewReader("ZCZC small NNNN"), 15)
+	r.send(small)
+	r.events(r.Province, "small.txt", "delivered")
+	labtest.Must(t, lab.Done(r.Province.API().DeleteQueue(r.Province.Vhost(), "S.OBS.PIECES")))
+	labtest.Run(t, "metctl", append([]string{"topology", "apply", "--tier", "province"}, r.Province.Flags()...)...)
+
+	r.subscribe(r.Province, "LATE", "--from", "1h")
+	_, folder := r.deliver(r.Province, "LATE")
+	r.arrives(small, folder)
+	r.says(r.Province.Servers[0].Process, "LATE lacks some past reports")
+	if out := r.ask(r.Province, "replay", "--from", "1h", "--queue", "LATE"); !strings.Contains(out, "no longer held") {
+		t.Error(out)
+	}
+}
+
 func TestAnotherProvinceGetsAFileOnlyIfItAsksForLargeOnes(t *testing.T) {
 	r := newRig(t, lab.Options{})
-	r.metctl(r.National, "subscribe", "--province", "BEHZ")
+	r.metctl(r.National, "subscribe", "--province", "BENC")
 	neighbour, down := &lab.Tier{Access: labtest.Vhost(t)}, labtest.Link(t, lab.Shape{})
 	labtest.Run(t, "metctl", append([]string{"topology", "apply", "--tier", "province"}, neighbour.Flags()...)...)
+	// The province's account is one that the release made.
+	dir := t.TempDir()
+	labtest.Must(t, labtest.Released(t, "metctl").Run("metctl",
+		slices.Concat([]string{"enrol", "province", "--out", dir}, r.National.Flags(), []string{"BENC"})...))
+	t.Cleanup(func() { r.metctl(r.National, "revoke", "BENC") })
+	labtest.Run(t, "metctl", append([]string{"topology", "apply", "--tier", "national"}, r.National.Flags()...)...)
+	enrolment, err := os.ReadFile(filepath.Join(dir, "BENC.toml"))
+	labtest.Must(t, err)
+	account := regexp.MustCompile(`amqp://[^']*`).FindString(string(enrolment))
 	relay := labtest.Start(t, "provincial-relay", append([]string{
-		"run", "--state", t.TempDir(), "--http-listen", lab.Loopback(lab.FreePort()), "--centre", "BEHZ",
-		"--uplink-broker", down.Via(r.National.AMQP),
+		"run", "--state", t.TempDir(), "--http-listen", lab.Loopback(lab.FreePort()), "--centre", "BENC",
+		"--uplink-broker", down.Via(account),
 	}, neighbour.Flags()...)...)
 	r.says(relay, "dispatching from")
 	r.metctl(neighbour, "subscribe", "--remote", "SMALL")
@@ -167,6 +222,18 @@ func TestAnotherProvinceGetsAFileOnlyIfItAsksForLargeOnes(t *testing.T) {
 		t.Errorf("%d bytes came down and %d went up, for one file of %d", down.Received(), down.Sent(), leastSize)
 	}
 	r.isEmpty(neighbour, "Q.OBS.TO.SMALL", lab.ProcessorQueue)
+
+	// A report passes a file that would take minutes.
+	down.Reshape(lab.Shape{Rate: 500e3})
+	r.send(r.write("slow.bin", sim.NoiseBytes(7), leastSize))
+	r.events(r.National, "slow.bin", "delivered")
+	before, small := down.Received(), r.write("small.txt", strings.NewReader("ZCZC small NNNN"), 15)
+	r.send(small)
+	r.arrives(small, folder)
+	if ahead := down.Received() - before; ahead > 1<<20 {
+		t.Errorf("%d bytes came down ahead of the report", ahead)
+	}
+	r.metctl(r.National, "unsubscribe", "--yes", "BENC")
 }
 
 func TestAShovelSeesNoPiece(t *testing.T) {

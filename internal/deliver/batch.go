@@ -61,7 +61,7 @@ func (b *batch) look(name string, arriving *file) (*file, error) {
 	if !info.Mode().IsRegular() || !own && info.Size() != arriving.size {
 		return &file{name: name, foreign: true}, nil
 	}
-	digest, err := b.read(f, info.Size())
+	digest, err := b.read(f, info)
 	if err != nil {
 		return nil, ignoreAbsence(err)
 	}
@@ -74,9 +74,12 @@ func (b *batch) look(name string, arriving *file) (*file, error) {
 }
 
 // read gives a file of the folder its content, and returns the digest of that.
-func (b *batch) read(f *file, size int64) (digest string, err error) {
-	if size > envelope.MaxBody {
+func (b *batch) read(f *file, info fs.FileInfo) (digest string, err error) {
+	if info.Size() > envelope.MaxBody {
 		f.path = filepath.Join(b.root.Name(), f.name)
+		if info.ModTime().Before(f.Written) {
+			return f.Digest, nil
+		}
 		return disk.DigestFile(context.Background(), f.path)
 	}
 	f.body, err = b.root.ReadFile(f.name)

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/metrelay/metrelay/consumer"
@@ -21,6 +20,7 @@ const (
 	rejectStatus = 65
 	// commandWait keeps two single reports within the broker's 30 minutes for an acknowledgement.
 	// A batch that takes longer is delivered again, and goes on where it was.
+	// A large file has as much again for each GiB.
 	commandWait = 10 * time.Minute
 )
 
@@ -29,15 +29,13 @@ const (
 type Command struct {
 	Args   []string
 	Output io.Writer
-
-	running sync.Mutex
 }
 
 // Batch is one, so that a message is acknowledged as soon as the program has taken its last report.
-func (*Command) Batch() int { return 1 }
+func (Command) Batch() int { return 1 }
 
 // Take counts a report as taken when the program exits with 0.
-func (c *Command) Take(ctx context.Context, reports []*envelope.Report) (int, error) {
+func (c Command) Take(ctx context.Context, reports []*envelope.Report) (int, error) {
 	if err := c.run(ctx, reports[0], bytes.NewReader(reports[0].Body)); err != nil {
 		return 0, err
 	}
@@ -45,7 +43,7 @@ func (c *Command) Take(ctx context.Context, reports []*envelope.Report) (int, er
 }
 
 // TakeFile is Take for a large file.
-func (c *Command) TakeFile(ctx context.Context, file consumer.File) error {
+func (c Command) TakeFile(ctx context.Context, file consumer.File) error {
 	body, err := os.Open(file.Path)
 	if err != nil {
 		return err
@@ -54,10 +52,8 @@ func (c *Command) TakeFile(ctx context.Context, file consumer.File) error {
 	return c.run(ctx, file.Report, body)
 }
 
-func (c *Command) run(ctx context.Context, r *envelope.Report, body io.Reader) error {
-	c.running.Lock()
-	defer c.running.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, commandWait)
+func (c Command) run(ctx context.Context, r *envelope.Report, body io.Reader) error {
+	ctx, cancel := context.WithTimeout(ctx, commandWait*time.Duration(1+r.Size()>>30))
 	defer cancel()
 	cmd := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = body, c.Output, c.Output, time.Second

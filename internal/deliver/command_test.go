@@ -23,7 +23,7 @@ func TestACommandThatIsCutOffEndsWithItsChildren(t *testing.T) {
 		_, _ = bufio.NewReader(output).ReadString('\n')
 		cutOff()
 	}()
-	command := &deliver.Command{Args: []string{"sh", "-c", "sleep 20 & echo started; wait"}, Output: input}
+	command := deliver.Command{Args: []string{"sh", "-c", "sleep 20 & echo started; wait"}, Output: input}
 	taken, err := command.Take(ctx, []*envelope.Report{report("a", "1", "08", "", "one")})
 	if taken != 0 || err == nil {
 		t.Errorf("it took %d, with the error %v", taken, err)

@@ -61,13 +61,12 @@ func run(t *testing.T, target deliver.Target, messages []broker.Message) (reject
 	}
 	rejects, warned = t.TempDir(), make(warnings, 100)
 	ctx, stop := context.WithCancel(t.Context())
+	job := deliver.Job{
+		From: from, Queue: "Q", Target: target, Rejects: rejects, JoinFolder: t.TempDir(),
+		Log: zerolog.New(warned).Level(zerolog.WarnLevel),
+	}
 	ended := make(chan error)
-	go func() {
-		job := deliver.Job{
-			From: from, Queue: "Q", Target: target, Rejects: rejects, Log: zerolog.New(warned).Level(zerolog.WarnLevel),
-		}
-		ended <- job.Run(ctx)
-	}()
+	go func() { ended <- job.Run(ctx) }()
 	t.Cleanup(func() {
 		stop()
 		labtest.Must(t, <-ended)
@@ -79,7 +78,7 @@ func TestACommandThatFailsGetsTheReportAgain(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	script := `cd "$0"; test -e open || exit 1; test "$REPORT_IIIII" = 2 && exit 65; cat > "$REPORT_FILENAME"`
-	rejects, warned := run(t, &deliver.Command{Args: []string{"sh", "-c", script, dir}},
+	rejects, warned := run(t, deliver.Command{Args: []string{"sh", "-c", script, dir}},
 		cts2(report("$(a b)", "1", "08", "", "one"), report("b", "2", "08", "", "two"),
 			report("", "3", "08", "", "nameless"), report("d", "4", "08", "", "four")))
 	labtest.Receive(t, "the command to fail", warned)
@@ -137,7 +136,7 @@ func TestACommandGetsEachReportOfABatchOnceThoughItRejectsOneAndFailsOnAnother(t
 	dir := t.TempDir()
 	script := `cd "$0"; case $REPORT_IIIII in 2) echo rejected >> log; exit 65;; 3) test -e failed ||
 		{ touch failed; exit 1; };; esac; echo "$(cat)" >> log`
-	rejects, _ := run(t, &deliver.Command{Args: []string{"sh", "-c", script, dir}}, threeInABatch())
+	rejects, _ := run(t, deliver.Command{Args: []string{"sh", "-c", script, dir}}, threeInABatch())
 	labtest.Eventually(t, "each report once", func() bool {
 		return contents(t, dir)["log"] == "one\nrejected\nthree\n"
 	})

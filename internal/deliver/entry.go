@@ -17,6 +17,8 @@ type entry struct {
 	Digest      string // of the file's bytes
 	Observed    time.Time
 	envelope.Version
+	// Written is set for a large file. One that has not changed since then is not read again for its digest.
+	Written time.Time `json:",omitzero"`
 }
 
 func entryOf(r *envelope.Report) entry {

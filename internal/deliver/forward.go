@@ -11,6 +11,8 @@ import (
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
+const piecesAtOnce = 4
+
 // A Forwarder publishes reports to another broker: to Exchange under their own keys, or straight to Queue.
 type Forwarder struct {
 	To              broker.Endpoint
@@ -19,6 +21,8 @@ type Forwarder struct {
 
 	conn      *broker.Conn
 	publisher *broker.Publisher
+	// sentPieces says how far each large file has gone, by its path. Only TakeFile uses it.
+	sentPieces map[string]int
 }
 
 // Batch is the confirm window.
@@ -66,14 +70,22 @@ func (f *Forwarder) TakeFile(ctx context.Context, file consumer.File) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	onward := Forwarder{To: f.To, Exchange: f.Exchange, Form: envelope.Raw}
-	for number := range file.Pieces() {
-		piece, err := file.ReadPiece(body, number)
-		if err == nil {
-			_, err = onward.Take(ctx, []*envelope.Report{piece})
+	if f.sentPieces == nil {
+		f.sentPieces = map[string]int{}
+	}
+	for f.sentPieces[file.Path] < file.Pieces() {
+		first := f.sentPieces[file.Path]
+		pieces := make([]*envelope.Report, min(piecesAtOnce, file.Pieces()-first))
+		for i := range pieces {
+			if pieces[i], err = file.ReadPiece(body, first+i); err != nil {
+				return err
+			}
 		}
-		if err != nil {
+		taken, err := onward.Take(ctx, pieces)
+		if f.sentPieces[file.Path] += taken; err != nil {
 			return err
 		}
 	}
+	delete(f.sentPieces, file.Path)
 	return nil
 }

@@ -23,6 +23,9 @@ type placement struct {
 func (f *Folder) place(b *batch, report consumer.File) error {
 	r := report.Report
 	arriving := &file{entry: entryOf(r), content: content{body: r.Body, path: report.Path}, size: r.Size()}
+	if r.IsLarge() {
+		arriving.Written = time.Now()
+	}
 	p := placement{
 		batch: b, plain: f.template.path(r), arriving: arriving,
 		latest: f.Latest, now: time.Now(),

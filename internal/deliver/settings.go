@@ -92,7 +92,7 @@ func (s Settings) Job(output io.Writer, log zerolog.Logger) (j Job, err error) {
 		folder.Latest = s.Latest
 		j.Target = folder
 	case len(s.Command) > 0:
-		j.Target = &Command{Args: s.Command, Output: output}
+		j.Target = Command{Args: s.Command, Output: output}
 	default:
 		f := &Forwarder{Exchange: s.To.Exchange, Queue: s.To.Queue, Form: s.To.Form}
 		f.To, err = endpoint(s.To.Broker, s.To.TLS)

@@ -65,7 +65,7 @@ func (t *Topic) roles(subscriptions map[string]topology.Subscription) map[string
 		roles[name] = api.RoleOwn
 	}
 	for _, s := range subscriptions {
-		roles[s.Queue] = api.RoleSubscriber
+		roles[s.Queue], roles[s.ForPieces().Queue] = api.RoleSubscriber, api.RoleSubscriber
 		for _, name := range n.Overflow(s.Name) {
 			roles[name] = api.RoleOwn
 		}

@@ -33,7 +33,9 @@ func (t *Topic) watchSkipped(ctx context.Context) error {
 	for broker.Sleep(ctx, skippedPeriod) {
 		skipped, err := record.Decode[overflow.Skipped](t.Records.Records(), overflow.SkippedKind)
 		gaps, gapsErr := record.Decode[string](t.Records.Records(), overflow.GapKind)
-		if err := cmp.Or(err, gapsErr); err != nil {
+		subscriptions, subscriptionsErr := record.Decode[topology.Subscription](t.Records.Records(),
+			topology.SubscriptionKind)
+		if err := cmp.Or(err, gapsErr, subscriptionsErr); err != nil {
 			return err
 		}
 		if !t.Active() {
@@ -44,7 +46,8 @@ func (t *Topic) watchSkipped(ctx context.Context) error {
 		}
 		found := map[[2]string]string{}
 		for name, s := range skipped {
-			found[[2]string{"skipped", t.Names.Topic + "/" + name}] = skippedText(t.Names.Topic, name, s, reach)
+			found[[2]string{"skipped", t.Names.Topic + "/" + name}] = skippedText(t.Names.Topic, name, s, reach,
+				subscriptions[name].Large || subscriptions[name].Province)
 		}
 		for name, why := range gaps {
 			found[[2]string{"gap", t.Names.Topic + "/" + name}] = fmt.Sprintf(
@@ -56,13 +59,16 @@ func (t *Topic) watchSkipped(ctx context.Context) error {
 	return nil
 }
 
-func skippedText(topic, name string, s overflow.Skipped, reach time.Duration) string {
+func skippedText(topic, name string, s overflow.Skipped, reach time.Duration, large bool) string {
 	until := "for as long as the journal holds them, which is not known"
 	switch end := s.From.Add(reach); {
 	case reach > 0 && end.After(time.Now()):
 		until = "until about " + end.UTC().Format(time.RFC3339)
 	case reach > 0:
 		until = "in part only, as the journal has dropped the first of them"
+	}
+	if large {
+		until += " (large files only while pieces_size holds them, which may be hours)"
 	}
 	return fmt.Sprintf("%s has skipped %d reports, as its overflow had no room. Once it takes reports again, "+
 		"this fills them %s: metctl replay --topic %s --by arrival --from %s --to %s --queue %[1]s ; "+

@@ -25,7 +25,8 @@ func TestTheAlarmForSkippedReportsSaysUntilWhenTheyCanBeFilled(t *testing.T) {
 		{journal.Position{Offset: 9, Time: now.Add(-time.Hour)}, "7D", "in part only"},
 		{journal.Position{Time: now.Add(-3 * time.Hour)}, "", "not known"},
 	} {
-		if got := skippedText("OBS", "X", skipped, reachOf(c.oldest, c.maxAge, now)); !strings.Contains(got, c.want) {
+		got := skippedText("OBS", "X", skipped, reachOf(c.oldest, c.maxAge, now), false)
+		if !strings.Contains(got, c.want) {
 			t.Errorf("%+v: %s", c, got)
 		}
 	}

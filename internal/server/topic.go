@@ -72,7 +72,7 @@ func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 	}
 	t.files = &large.Tracker{
 		Names: t.names, Endpoint: s.endpoint, Uplinked: t.piecesUp != nil,
-		Routes: routing.Follow(t.records, s.stations).Routes, Seen: t.ledger.Seen, Give: t.replayer.GivePiece,
+		Routes: routing.Follow(t.records, s.stations).Routes, Seen: t.ledger.Seen, Subscribers: t.replayer,
 		Alarms: s.alarms, Log: t.part("files"),
 	}
 	return t, err

@@ -35,7 +35,8 @@ func (o Office) rights(a topology.Account) (r rights, err error) {
 		switch {
 		case a.Role == topology.RoleProvince:
 			n = topic.Names(topology.National)
-			r.publish, r.consume = append(r.publish, n.Bundles), append(r.consume, n.Down(a.Name))
+			r.publish = append(r.publish, n.Bundles)
+			r.consume = append(r.consume, n.Down(a.Name), n.Down(a.Name)+topology.PiecesSuffix)
 			r.keys = `^[BW]\.` + regexp.QuoteMeta(a.Name) + `(\.backlog)?$`
 		case a.Role == topology.RoleConsumer:
 			subscriptions, err := record.Load[topology.Subscription](o.store(topic), topology.SubscriptionKind)

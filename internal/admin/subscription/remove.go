@@ -109,35 +109,46 @@ func (o Office) loss(conn *broker.Conn, s Status) string {
 
 func (o Office) dismantle(conn *broker.Conn, outcome *Outcome, confirmed bool) error {
 	s, api := outcome.Subscription, o.Store.API
-	err := conn.Do(func(ch *amqp.Channel) error {
+	err := conn.Do(func(ch *amqp.Channel) (err error) {
 		for _, queue := range o.Names.Overflow(s.Name) {
 			if _, err := ch.QueueDelete(queue, false, false, false); err != nil { // A missing one is no error.
 				return err
 			}
 		}
-		if s.Exchange != "" {
-			return nil
+		for _, way := range s.Ways() {
+			if err == nil && way.Queue != "" {
+				err = o.removeWay(conn, ch, way, outcome, confirmed)
+			}
 		}
-		if err := ch.ExchangeDelete(o.Names.OutTo(s.Name), false, false); err != nil || !o.Names.Owns(s) {
-			return err
-		}
-		q, err := conn.Inspect(s.Queue)
-		if err != nil && !errors.Is(err, broker.ErrNoQueue) {
-			return err
-		}
-		if q.Messages > 0 && !confirmed {
-			outcome.note("%s is kept, since %d reports reached it meanwhile", s.Queue, q.Messages)
-			return nil
-		}
-		_, err = ch.QueueDelete(s.Queue, false, false, false)
 		return err
 	})
 	if err != nil {
 		return fmt.Errorf("%s gets no more reports, but its queue or exchange is left: %w", s.Name, err)
 	}
-	err = management.Done(api.DeletePolicy(api.VHost, o.Names.SubscriptionPolicy(s.Name)))
-	if !management.IsNotFound(err) {
-		return api.Explain("remove the policy of "+s.Name, err)
+	for _, way := range s.Ways() {
+		err = management.Done(api.DeletePolicy(api.VHost, o.Names.SubscriptionPolicy(way.Name)))
+		if err != nil && !management.IsNotFound(err) {
+			return api.Explain("remove the policy of "+s.Name, err)
+		}
 	}
 	return nil
+}
+
+// removeWay deletes the exchange that feeds a queue, and the queue if it was made for the subscription.
+func (o Office) removeWay(
+	conn *broker.Conn, ch *amqp.Channel, s topology.Subscription, outcome *Outcome, confirmed bool,
+) error {
+	if err := ch.ExchangeDelete(o.Names.OutTo(s.Name), false, false); err != nil || !o.Names.Owns(s) {
+		return err
+	}
+	q, err := conn.Inspect(s.Queue)
+	if err != nil && !errors.Is(err, broker.ErrNoQueue) {
+		return err
+	}
+	if q.Messages > 0 && !confirmed {
+		outcome.note("%s is kept, since it holds %d messages", s.Queue, q.Messages)
+		return nil
+	}
+	_, err = ch.QueueDelete(s.Queue, false, false, false)
+	return err
 }

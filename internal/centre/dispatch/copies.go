@@ -57,7 +57,7 @@ func (p *pipeline) publish(b *batch) {
 	for _, c := range b.copies {
 		if c.mayGoDirect(p.copies) {
 			c.publish(p.copies, writer)
-			c.to.sentDirect.Add(int64(len(c.reports)))
+			c.to.noteDirect(c.reports)
 		}
 	}
 }
@@ -66,16 +66,17 @@ func (c *copies) mayGoDirect(client broker.Client) bool {
 	switch {
 	case c.route.Broken != nil:
 		return false
-	case !c.to.overflow.HasRoom(): // A report that is not even tried would be skipped.
+	// A report that is not even tried would be skipped.
+	case !c.to.overflow.HasRoom(), c.reports[0].IsPiece() && !c.to.overflow.HasPieceRoom():
 		return true
 	case c.to.refusing.Load():
 		return false
 	}
-	return !c.reports[0].IsPiece() || takesPieceNow(client, c.route.Queue)
+	return !c.reports[0].IsPiece() || takesPieceNow(client, c.route)
 }
 
 func (c *copies) publish(client broker.Client, writer *routing.Writer) {
-	c.sent = writer.ToSubscriber(c.route.Subscription, c.reports)
+	c.sent = writer.ToSubscriber(c.route.For(c.reports[0]), c.reports)
 	c.sent.Publish(client)
 }
 

@@ -133,6 +133,10 @@ func (r *drain) step(route *routing.Route, rank int) error {
 	if count == 0 {
 		return err
 	}
+	// What came while the filter could not be used may hold both reports and pieces, which can go different ways.
+	if piece := slices.IndexFunc(load.Reports[:count], (*envelope.Report).IsPiece); piece > 0 {
+		count = piece
+	}
 	offered := &copies{to: s, route: route, reports: load.Reports[:count]}
 	for _, report := range offered.reports {
 		if !report.IsUrgent() {

@@ -29,9 +29,13 @@ type pace struct {
 	step       int
 	// shared is how many of the reports that went direct have earned the overflow its share.
 	shared int64
+	// sharedBytes is likewise for pieces, whose share is of the bytes.
+	sharedBytes int64
 }
 
-func newPace(s *Subscriber) pace { return pace{subscriber: s, step: 1, shared: s.sentDirect.Load()} }
+func newPace(s *Subscriber) pace {
+	return pace{subscriber: s, step: 1, shared: s.sentDirect.Load(), sharedBytes: s.bytesDirect.Load()}
+}
 
 // restart follows a refusal.
 func (p *pace) restart() { *p = newPace(p.subscriber) }
@@ -44,11 +48,7 @@ func (p *pace) allow(
 		return 1, nil
 	}
 	if reports[0].IsPiece() {
-		if takesPieceNow(client, to.Queue) {
-			return 1, nil
-		}
-		broker.Sleep(ctx, lookEvery/2)
-		return 0, nil
+		return p.allowPiece(ctx, client, to, reports[0]), nil
 	}
 	depth, err := p.depth(client, to, reports[0])
 	if err != nil {
@@ -71,6 +71,16 @@ func (p *pace) allow(
 		broker.Sleep(ctx, lookEvery)
 	}
 	return count, nil
+}
+
+func (p *pace) allowPiece(ctx context.Context, client broker.Client, to *routing.Route, piece *envelope.Report) int {
+	direct := p.subscriber.bytesDirect.Load()
+	if direct-p.sharedBytes < directPerOld*int64(len(piece.Body)) && !takesPieceNow(client, to) {
+		broker.Sleep(ctx, lookEvery)
+		return 0
+	}
+	p.sharedBytes = direct
+	return 1
 }
 
 // depth is how many reports a new report would wait behind. With no consumer, none waits for the old ones' sake.

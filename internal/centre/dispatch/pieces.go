@@ -7,6 +7,7 @@ import (
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/journal"
 	"github.com/metrelay/metrelay/internal/centre/overflow"
+	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
@@ -18,11 +19,11 @@ const (
 	mostAhead = 2
 )
 
-// awaitParking leaves the pieces in their queue while the uplink has no room for them. They never take more than half
-// of the overflows' room. It reports false once the session stops.
+// awaitParking leaves the pieces in their queue while the uplink has no room for them.
+// It reports false once the session stops.
 func (p *pipeline) awaitParking() bool {
 	d := p.dispatcher
-	return p.queue != d.Names.Pieces || d.Parking == nil || d.Parking.AwaitSpare(p.session.Taking)
+	return p.queue != d.Names.Pieces || d.Parking == nil || d.Parking.AwaitPieceRoom(p.session.Taking)
 }
 
 // park returns once the uplink has stored a group's pieces. Those of other provinces do not go back up.
@@ -39,12 +40,12 @@ func (p *pipeline) park(group []*batch) error {
 			}
 		}
 	}
-	return d.Parking.Fill(p.session.Open, p.own, d.Parking.Ranks()-1, pieces)
+	return d.Parking.FillPieces(p.session.Open, p.own, pieces...)
 }
 
 // takesPieceNow reports whether a subscriber's queue is short enough for a piece. With no consumer, it is.
-func takesPieceNow(client broker.Client, queue string) bool {
-	state, err := client.Inspect(queue)
+func takesPieceNow(client broker.Client, to *routing.Route) bool {
+	state, err := client.Inspect(to.ForPieces().Queue)
 	return err != nil || state.Consumers == 0 || state.Messages <= mostAhead // A publish meets the failure again.
 }
 
@@ -61,11 +62,12 @@ func (b *batch) pieceEntry(piece *envelope.Report, fetched bool) *journal.Entry 
 }
 
 // GivePiece returns once the subscriber's overflow has stored a piece that it lacks. If that has no room, it reports
-// false, and a record says that the subscriber has skipped a report just now.
-func (s *Subscriber) GivePiece(ctx context.Context, client broker.Client, piece *envelope.Report) (bool, error) {
-	if !s.overflow.HasRoom() {
-		now := time.Now()
-		return false, s.dispatcher.Records.NoteSkipped(s.name, overflow.Skipped{Count: 1, From: now, To: now})
+// false, and a record says that the subscriber has skipped a report that arrived at a time.
+func (s *Subscriber) GivePiece(
+	ctx context.Context, client broker.Client, piece *envelope.Report, arrived time.Time,
+) (bool, error) {
+	if !s.overflow.HasPieceRoom() {
+		return false, s.dispatcher.Records.NoteSkipped(s.name, overflow.Skipped{Count: 1, From: arrived, To: arrived})
 	}
-	return true, s.overflow.Fill(ctx, s.dispatcher.store(client), rankPieces, []*envelope.Report{piece})
+	return true, s.overflow.FillPieces(ctx, s.dispatcher.store(client), piece)
 }

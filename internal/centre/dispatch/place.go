@@ -62,7 +62,7 @@ func (p *pipeline) place(group []*batch) error {
 			}
 			c.to.noteOutcome(c, refusal)
 			// A piece that has no room is not counted as skipped: its file is, if there is none at its end either.
-			c.skipped = len(c.late) > 0 && c.late[0].IsPiece() && !c.to.overflow.HasRoom()
+			c.skipped = len(c.late) > 0 && c.late[0].IsPiece() && !c.to.overflow.HasPieceRoom()
 			if len(c.late) > 0 && !c.skipped {
 				late[c.to] = late[c.to].with(c, b.time)
 			}

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/centre/store"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
+	"github.com/metrelay/metrelay/topology"
 )
 
 // The ranks of a subscriber's overflow, in the order of [topology.Names.Overflow].
@@ -34,8 +36,8 @@ type Subscriber struct {
 	route   atomic.Pointer[routing.Route]
 	removed atomic.Bool
 	// refusing sends new reports to the overflow untried. A refusal sets it, and the drain ends it.
-	refusing   atomic.Bool
-	sentDirect atomic.Int64
+	refusing                atomic.Bool
+	sentDirect, bytesDirect atomic.Int64
 	// dropped counts what a best-effort subscriber has not taken since it last took anything.
 	dropped atomic.Int64
 }
@@ -59,20 +61,34 @@ func (s *Subscriber) Give(ctx context.Context, client broker.Client, reports []*
 	if len(reports) == 0 {
 		return nil
 	}
-	if !s.overflow.AwaitSpare(ctx) {
-		return ctx.Err()
-	}
-	rank := rankOthers
+	rank, await := rankOthers, s.overflow.AwaitSpare
 	if reports[0].IsPiece() {
-		rank = rankPieces
+		rank, await = rankPieces, s.overflow.AwaitPieceRoom
+	}
+	if !await(ctx) {
+		return ctx.Err()
 	}
 	return s.overflow.Fill(ctx, s.dispatcher.store(client), rank, reports)
 }
 
+func (s *Subscriber) noteDirect(reports []*envelope.Report) {
+	bytes := 0
+	for _, r := range reports {
+		bytes += len(r.Body)
+	}
+	s.sentDirect.Add(int64(len(reports)))
+	s.bytesDirect.Add(int64(bytes))
+}
+
 // attach makes the exchange that feeds the subscriber's queue, and its binding. It reports whether both now stand.
 func (s *Subscriber) attach(client broker.Client) bool {
-	queue := s.Route().Queue
-	return queue != "" && !s.removed.Load() && client.Attach(queue, s.name, s.dispatcher.Names.OutTo(s.name)) == nil
+	route := s.Route()
+	if route.Queue == "" || s.removed.Load() {
+		return false
+	}
+	return !slices.ContainsFunc(route.Ways(), func(way topology.Subscription) bool {
+		return client.Attach(way.Queue, way.Name, s.dispatcher.Names.OutTo(way.Name)) != nil
+	})
 }
 
 // noteOutcome takes what became of copies that a pipeline made.

@@ -145,7 +145,7 @@ func (all *subscribers) add(route *routing.Route) *Subscriber {
 	ctx, stop := context.WithCancel(all.ctx)
 	s := &Subscriber{
 		dispatcher: d, name: route.Name, liveSince: time.Now(), stop: stop,
-		overflow: overflow.New(d.Budget, bundle.ForLink, d.Names.Overflow(route.Name)...),
+		overflow: overflow.NewWithPieces(d.Budget, bundle.ForLink, d.Names.Overflow(route.Name)...),
 	}
 	s.route.Store(route)
 	all.running.Go(func() { s.drainWhenFilled(ctx) })

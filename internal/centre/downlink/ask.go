@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/program/alarm"
@@ -32,6 +33,41 @@ type Downlink struct {
 // A province that has never had a remote subscription makes no connection.
 func (d Downlink) Run(ctx context.Context) error {
 	wishes := record.Derive(d.Records, topology.SubscriptionKind, wishesOf)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.runReports(ctx, wishes) })
+	group.Go(func() error { return d.runPieces(ctx, wishes) })
+	return group.Wait()
+}
+
+func (d Downlink) piecesSubject() string { return d.Names.Topic + "/large" }
+
+// runPieces begins once large files are asked for. It goes on after they no longer are, to take what is left.
+func (d Downlink) runPieces(ctx context.Context, wishes func() (request, error)) error {
+	defer d.Alarms.Clear("downlink", d.piecesSubject())
+	asked := func() bool {
+		wanted, _ := wishes() // runReports meets its error too.
+		return len(wanted.Large) > 0
+	}
+	for changed := d.Records.Changed(); !asked(); changed = d.Records.Changed() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return broker.Retry(ctx, d.Log, func(ctx context.Context) error {
+		err := d.fetchPieces(ctx)
+		if asked() && ctx.Err() == nil {
+			d.Alarms.Raise("downlink", d.piecesSubject(), "other provinces' large files are not coming; the national "+
+				`centre must grant reports, and have run "init" since its upgrade: `+err.Error())
+		} else {
+			d.Alarms.Clear("downlink", d.piecesSubject())
+		}
+		return err
+	})
+}
+
+func (d Downlink) runReports(ctx context.Context, wishes func() (request, error)) error {
 	defer d.Alarms.Clear("downlink", d.Names.Topic)
 	return broker.Retry(ctx, d.Log, func(ctx context.Context) error {
 		if err := d.awaitUse(ctx, wishes); err != nil {

@@ -14,8 +14,9 @@ import (
 const (
 	// readOn is the most entries of other files that are read past, rather than start anew behind them.
 	readOn = 16
-	// entryWait bounds the wait for an entry, which never comes from a stream that was made anew.
-	entryWait = 10 * time.Second
+	// probeAfter is how long an entry may take to come before the stream's end is marked. After a power cut, or in
+	// a stream that was made anew, the entry may lie beyond it.
+	probeAfter = time.Second
 )
 
 // ErrGone means that the stream of pieces no longer holds all of a file.
@@ -100,18 +101,31 @@ func (r *Reader) entryFrom(offset int64) (e *journal.Entry, err error) {
 			return nil, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(r.ctx, entryWait)
-	defer cancel()
 	for e == nil || e.Offset < offset {
 		if len(r.ahead) == 0 {
-			if r.ahead, err = r.entries.Next(ctx); err != nil {
+			if err := r.readAhead(offset); err != nil {
 				return nil, fmt.Errorf("read a piece of %s from %s: %w", r.File.FileName, r.stream.Stream, err)
 			}
+			continue
 		}
 		e, r.ahead = r.ahead[0], r.ahead[1:]
 	}
 	r.next = e.Offset + 1
 	return e, nil
+}
+
+// readAhead reads the next entries, or none if they are slow to come.
+func (r *Reader) readAhead(wanted int64) (err error) {
+	soon, cancel := context.WithTimeout(r.ctx, probeAfter)
+	defer cancel()
+	if r.ahead, err = r.entries.Next(soon); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	end, err := r.stream.Mark(r.ctx)
+	if err == nil && end.Offset <= wanted {
+		return ErrGone
+	}
+	return err
 }
 
 // ReadAt reads the file's bytes. It is quick where they are asked for in order.

@@ -70,5 +70,11 @@ func (s *tracking) show(alarms *alarm.Group) {
 			"to download the last, %s: metctl trace --save FILE %s",
 			c.Files, c.Since.Format(time.RFC3339), c.FileName, c.UUID)
 	}
+	if c := s.state.NotSentUp; c != nil {
+		found[[2]string{"not-sent-up", s.Names.Topic}] = fmt.Sprintf("%d large files since %s have not gone to the "+
+			"national centre, as the uplink is in plain mode; the last is %s. Send them another way, or "+
+			"set uplink.mode to bundles and run: metctl replay --upstream --by arrival --from %[2]s",
+			c.Files, c.Since.Format(time.RFC3339), c.FileName)
+	}
 	alarms.Show(found)
 }

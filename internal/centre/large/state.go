@@ -34,6 +34,8 @@ type State struct {
 	PassedOver map[string]*Count `json:"passed_over"`
 	// Untaken counts the files that no subscriber and no uplink took.
 	Untaken *Count `json:"untaken,omitempty"`
+	// NotSentUp counts those that stayed in a province because its uplink is in plain mode.
+	NotSentUp *Count `json:"not_sent_up,omitempty"`
 }
 
 // A File is a large file on its way.
@@ -65,6 +67,14 @@ func (c *Count) with(file *envelope.Report, now time.Time) *Count {
 		next.Files, next.Since = c.Files+1, c.Since
 	}
 	return &next
+}
+
+// ifRecent returns nil once the count's alarm is over.
+func (c *Count) ifRecent() *Count {
+	if c == nil || time.Since(c.Last) > noticeFor {
+		return nil
+	}
+	return c
 }
 
 // LastState returns the state that was stored last, or an empty one.

@@ -29,6 +29,17 @@ const (
 	mostFiles   = 5000
 )
 
+// Subscribers are those of the topic's dispatch.
+type Subscribers interface {
+	// GivePiece returns once a subscriber is sure to get a piece. If it has no room for it, GivePiece reports false,
+	// and has recorded that it skipped a report that arrived at a time.
+	GivePiece(
+		ctx context.Context, to broker.Client, subscription string, piece *envelope.Report, arrived time.Time,
+	) (bool, error)
+	// NoteGap records why a subscriber lacks a file.
+	NoteGap(subscription, why string) error
+}
+
 // A Tracker serves one topic. Set its fields, then call Run under the topic's lease.
 type Tracker struct {
 	Names    topology.Names
@@ -37,11 +48,10 @@ type Tracker struct {
 	Uplinked bool
 	Routes   func() (*routing.Routes, error)
 	// Seen reports whether the journal holds a report of that identity. In doubt it says no.
-	Seen func(r *envelope.Report, identity [16]byte) bool
-	// Give returns nil once a subscriber is sure to get a piece. It reports false if it had no room for it.
-	Give   func(ctx context.Context, to broker.Client, subscription string, piece *envelope.Report) (bool, error)
-	Alarms *alarm.Set
-	Log    zerolog.Logger
+	Seen        func(r *envelope.Report, identity [16]byte) bool
+	Subscribers Subscribers
+	Alarms      *alarm.Set
+	Log         zerolog.Logger
 
 	underWay atomic.Pointer[[]Progress]
 }
@@ -186,13 +196,15 @@ func (s *tracking) finish(ctx context.Context, f *File, whole *envelope.Report) 
 	for number := range offsets {
 		offsets[number] = f.Offsets[number]
 	}
-	taken, now := s.Uplinked && !f.Fetched, time.Now().UTC()
+	e := journal.NewEntry(journal.Large, whole)
+	e.Fetched, e.Pieces = f.Fetched, offsets
+	taken, now := s.Uplinked && !f.Fetched, e.Time
 	for _, route := range routes.List {
 		switch {
 		case f.Fetched && !route.Remote:
 		case route.Wants(whole):
 			taken = true
-			if err := s.giveMissing(ctx, route.Name, f.Given[route.Name], whole, offsets); err != nil {
+			if err := s.giveMissing(ctx, route.Name, f.Given[route.Name], whole, e); err != nil {
 				return err
 			}
 		case route.PassesOver(whole):
@@ -205,8 +217,9 @@ func (s *tracking) finish(ctx context.Context, f *File, whole *envelope.Report) 
 	if !taken {
 		s.state.Untaken = s.state.Untaken.with(whole, now)
 	}
-	e := journal.NewEntry(journal.Large, whole)
-	e.Fetched, e.Pieces = f.Fetched, offsets
+	if s.Names.Uplink != "" && !s.Uplinked && !f.Fetched {
+		s.state.NotSentUp = s.state.NotSentUp.with(whole, now)
+	}
 	f.Offsets, f.Given = nil, nil
 	if s.Seen(whole, whole.Identity()) { // The last tracker wrote it, and saved no state.
 		return nil
@@ -216,24 +229,22 @@ func (s *tracking) finish(ctx context.Context, f *File, whole *envelope.Report) 
 
 // giveMissing serves a subscriber that was made, or changed its filter, while the file was on its way.
 func (s *tracking) giveMissing(
-	ctx context.Context, name string, given journal.Subset, whole *envelope.Report, offsets []int64,
+	ctx context.Context, name string, given journal.Subset, whole *envelope.Report, e *journal.Entry,
 ) error {
-	reader := NewReader(ctx, s.stream(s.Names.PieceStream), whole, offsets)
+	reader := NewReader(ctx, s.stream(s.Names.PieceStream), whole, e.Pieces)
 	defer reader.Close()
-	for number := range offsets {
+	for number := range e.Pieces {
 		if given.Has(number) {
 			continue
 		}
 		piece, err := reader.Piece(number)
 		if errors.Is(err, ErrGone) {
-			s.Alarms.Raise("gap", s.Names.Topic+"/"+name, name+" lacks part of a large file: "+err.Error())
-			time.AfterFunc(noticeFor, func() { s.Alarms.Clear("gap", s.Names.Topic+"/"+name) })
-			return nil
+			return s.Subscribers.NoteGap(name, err.Error())
 		}
 		if err != nil {
 			return err
 		}
-		if kept, err := s.Give(ctx, s.store.Client, name, piece); !kept || err != nil {
+		if kept, err := s.Subscribers.GivePiece(ctx, s.store.Client, name, piece, e.Time); !kept || err != nil {
 			return err
 		}
 	}
@@ -260,9 +271,7 @@ func (s *tracking) forgetOld() {
 			delete(files, id)
 		}
 	}
-	if untaken := s.state.Untaken; untaken != nil && time.Since(untaken.Last) > noticeFor {
-		s.state.Untaken = nil
-	}
+	s.state.Untaken, s.state.NotSentUp = s.state.Untaken.ifRecent(), s.state.NotSentUp.ifRecent()
 }
 
 func (s *tracking) save(ctx context.Context) error {

@@ -16,13 +16,15 @@ type Budget struct {
 	mu    sync.Mutex
 	held  map[string]int64 // bytes, by queue
 	total int64
+	// ofPieces names the queues that hold pieces.
+	ofPieces map[string]bool
 	// diskLimit is the total at which the broker's disk would come near its own limit.
 	diskLimit int64
 }
 
 // NewBudget returns a budget of so many bytes.
 func NewBudget(limit int64) *Budget {
-	return &Budget{limit: limit, held: map[string]int64{}, diskLimit: math.MaxInt64}
+	return &Budget{limit: limit, held: map[string]int64{}, ofPieces: map[string]bool{}, diskLimit: math.MaxInt64}
 }
 
 // HasRoom reports whether the overflows may take more.

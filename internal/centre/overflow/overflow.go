@@ -61,14 +61,7 @@ func (o *Overflow) HasSpare() bool {
 }
 
 // AwaitSpare waits for [Overflow.HasSpare], and reports false if ctx ends first.
-func (o *Overflow) AwaitSpare(ctx context.Context) bool {
-	for !o.HasSpare() {
-		if !broker.Sleep(ctx, time.Second) {
-			return false
-		}
-	}
-	return true
-}
+func (o *Overflow) AwaitSpare(ctx context.Context) bool { return await(ctx, o.HasSpare) }
 
 // Fill returns nil once the queue of a rank has stored the reports. It makes that queue if need be.
 func (o *Overflow) Fill(ctx context.Context, to store.Store, rank int, reports []*envelope.Report) error {

@@ -59,7 +59,7 @@ func (p *Replayer) convert(ctx context.Context, s *dispatch.Subscriber) error {
 	}
 	if at.After.ID != "" && oldest.Offset > at.After.Offset+1 {
 		why := "the journal no longer holds what it was owed from " + at.After.Time.Format(time.RFC3339) + " on"
-		if err := p.noteGap(name, why); err != nil {
+		if err := p.NoteGap(name, why); err != nil {
 			return err
 		}
 	}

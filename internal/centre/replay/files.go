@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/centre/dispatch"
@@ -36,23 +37,25 @@ func (p *Replayer) sendPieces(ctx context.Context, e *journal.Entry, send func([
 }
 
 // giveFile is sendPieces for a subscriber that is owed the file, and so has a gap without it.
-func (p *Replayer) giveFile(
-	ctx context.Context, e *journal.Entry, send func([]*envelope.Report) error, noteGap func(why string) error,
-) error {
-	err := p.sendPieces(ctx, e, send)
+// It returns once all that was gathered before is given too.
+func (p *Replayer) giveFile(ctx context.Context, subscription string, e *journal.Entry, gathered *gatherer) error {
+	err := p.sendPieces(ctx, e, gathered.send)
 	if errors.Is(err, large.ErrGone) {
-		return noteGap(err.Error())
+		err = p.NoteGap(subscription, err.Error())
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return gathered.flush()
 }
 
-// GivePiece is a [large.Tracker.Give].
+// GivePiece is that of [large.Subscribers].
 func (p *Replayer) GivePiece(
-	ctx context.Context, client broker.Client, subscription string, piece *envelope.Report,
+	ctx context.Context, client broker.Client, subscription string, piece *envelope.Report, arrived time.Time,
 ) (bool, error) {
 	s, active := p.subscribers.Load(subscription)
 	if !active {
 		return false, fmt.Errorf("dispatch does not serve %s yet", subscription)
 	}
-	return s.(*dispatch.Subscriber).GivePiece(ctx, client, piece)
+	return s.(*dispatch.Subscriber).GivePiece(ctx, client, piece, arrived)
 }

@@ -135,7 +135,7 @@ func (p *Replayer) give(
 	}
 	defer client.Close()
 	gathered := gatherer{send: func(reports []*envelope.Report) error { return s.Give(ctx, client, reports) }}
-	raise := func(why string) error { return p.noteGap(s.Route().Name, why) }
+	raise := func(why string) error { return p.NoteGap(s.Route().Name, why) }
 	watch := gapWatch{journal: p.Journal, owedFrom: left.owedFrom(), raise: raise}
 	_, err = p.Journal.Since(ctx, left.From.Add(-lookBack), func(e *journal.Entry) error {
 		if err := watch.see(ctx, e); err != nil {
@@ -147,7 +147,10 @@ func (p *Replayer) give(
 		}
 		reports, damage := pick(e, func(place int, r *envelope.Report) bool { return chosen(e, route, place, r) })
 		if e.Kind == journal.Large && len(reports) > 0 {
-			return p.giveFile(ctx, e, gathered.send, raise)
+			if err := p.giveFile(ctx, route.Name, e, &gathered); err != nil {
+				return err
+			}
+			return progress(e.Time)
 		}
 		if damage != nil {
 			if err := raise(damage.Error()); err != nil {
@@ -180,7 +183,8 @@ func awaitFilter(ctx context.Context, s *dispatch.Subscriber) *routing.Route {
 	return route
 }
 
-func (p *Replayer) noteGap(subscription, why string) error {
+// NoteGap records why a subscriber lacks reports. Its alarm stands until an operator ends it.
+func (p *Replayer) NoteGap(subscription, why string) error {
 	return record.Save(p.Records, overflow.GapKind, subscription, why)
 }
 

@@ -169,10 +169,10 @@ func (o *target) send(ctx context.Context, reports []*envelope.Report) error {
 }
 
 func (o *target) park(ctx context.Context, pieces []*envelope.Report) error {
-	if !o.parking.AwaitSpare(ctx) {
+	if !o.parking.AwaitPieceRoom(ctx) {
 		return ctx.Err()
 	}
-	return o.parking.Fill(ctx, o.own, o.parking.Ranks()-1, pieces)
+	return o.parking.FillPieces(ctx, o.own, pieces...)
 }
 
 func (o *target) publish(ctx context.Context, reports []*envelope.Report) (refused []*envelope.Report, _ error) {

@@ -65,6 +65,14 @@ func (r *Route) Wants(report *envelope.Report) bool {
 	return r.filter.Matches(whole, r.stations.Attribute) && r.wished(whole)
 }
 
+// For returns the subscription as a report reaches it.
+func (r *Route) For(report *envelope.Report) topology.Subscription {
+	if report.IsPiece() {
+		return r.ForPieces()
+	}
+	return r.Subscription
+}
+
 // PassesOver reports whether the subscriber would get a large file, had it asked for large ones.
 func (r *Route) PassesOver(file *envelope.Report) bool {
 	return !r.Large && !r.Province && r.filter.Matches(file, r.stations.Attribute)

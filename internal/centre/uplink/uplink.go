@@ -62,7 +62,7 @@ type Uplink struct {
 // NewParking returns the overflow of the backlog's lane. Its last rank is for the pieces of large files, which
 // dispatch puts there. They never pass the uplink's queue, which a Shovel may read.
 func NewParking(budget *overflow.Budget, names topology.Names) *overflow.Overflow {
-	return overflow.New(budget, bundle.ForStorage, names.Parked[1:]...)
+	return overflow.NewWithPieces(budget, bundle.ForStorage, names.Parked[1:]...)
 }
 
 // A province is the uplink's side in the province's broker. The link comes and goes while it lasts.

@@ -23,6 +23,7 @@ import (
 
 const (
 	megabytesFigure = "MB/s"
+	largeQueue      = subscriberPrefix + "LARGE"
 	largeName       = "Z_NAFP_C_BABJ_20270101000000_P_MODEL.bin"
 )
 
@@ -30,10 +31,12 @@ const (
 type largeFile struct {
 	bytes func(seed uint64) io.Reader
 	size  int64
+	// comesDown has another province's station send to the national broker, and the province subscribe.
+	comesDown bool
 }
 
 func (b *Bench) largeFile(bytes func(uint64) io.Reader, mebibytes int) largeFile {
-	return largeFile{bytes, max(int64(b.Size(mebibytes<<20)), envelope.MaxBody+1)}
+	return largeFile{bytes: bytes, size: max(int64(b.Size(mebibytes<<20)), envelope.MaxBody+1)}
 }
 
 func largeRow(ctx context.Context, b *Bench) error {
@@ -68,8 +71,17 @@ func largeRow(ctx context.Context, b *Bench) error {
 			}
 		}
 	}
-	gibibyte := b.largeFile(sim.NoiseBytes, 1024)
+	down := b.largeFile(sim.NoiseBytes, 16)
+	down.comesDown = true
 	err := b.Measure(Case{
+		Name: fmt.Sprintf("the way down at 2 Mbit/s, noise, %d MiB", down.size>>20), Long: true, Targets: live,
+		Metrelay: b.Trial(ctx, Setup{Packets: line(2e6)}, down.carry),
+	})
+	if err != nil {
+		return err
+	}
+	gibibyte := b.largeFile(sim.NoiseBytes, 1024)
+	err = b.Measure(Case{
 		Name: fmt.Sprintf("no link limit, noise, %d MiB", gibibyte.size>>20), Long: true, Targets: live,
 		Metrelay:     b.Trial(ctx, Setup{}, gibibyte.carry),
 		BaselineName: "curl to vsftpd", Baseline: gibibyte.upload(ctx, b, nil),
@@ -95,19 +107,39 @@ func (f largeFile) prepare(ctx context.Context, r *Rig, seed uint64, province st
 	if t.digest, err = sim.WriteLarge(t.source, f.bytes(seed), f.size); err != nil {
 		return nil, err
 	}
-	const queue = subscriberPrefix + "LARGE"
-	if err := r.subscribe([]string{queue}, "--form", "batch", "--large"); err != nil {
+	if err := r.StartAll(ctx); err != nil {
+		return nil, err
+	}
+	taker, centre := r.National, lab.Centre
+	if f.comesDown {
+		taker, centre, province = r.Province, "BEHZ", r.National.AMQP
+		err = t.subscribeRemotely(ctx)
+	} else {
+		err = r.subscribe([]string{largeQueue}, "--form", "batch", "--large")
+	}
+	if err != nil {
 		return nil, err
 	}
 	t.deliver = &lab.Process{
 		Name: "metctl deliver", Path: r.Programs("metctl"), Log: filepath.Join(r.Dir, "deliver.log"),
-		Args: []string{"deliver", "--broker", r.National.AMQP, "--queue", queue, "--folder", filepath.Dir(t.target)},
+		Args: []string{"deliver", "--broker", taker.AMQP, "--queue", largeQueue, "--folder", filepath.Dir(t.target)},
 	}
-	if t.station, err = newStation(r, province); err != nil {
+	if t.station, err = newStation(r, province, "--centre", centre); err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, t.deliver.Kill)
-	return t, cmp.Or(t.deliver.Start(), r.StartAll(ctx), t.station.start(ctx))
+	return t, cmp.Or(t.deliver.Start(), t.station.start(ctx))
+}
+
+// subscribeRemotely makes the province's subscriptions, and moves the checker there.
+func (t *transfer) subscribeRemotely(ctx context.Context) error {
+	subscribe := func(tier *lab.Tier, args ...string) error {
+		return t.Programs.Run("metctl", slices.Concat([]string{"subscribe"}, tier.Flags(), args)...)
+	}
+	t.Checker = sim.NewChecker(subscriberPrefix + "LIVE")
+	t.Checker.Watch(ctx, t.Province.AMQP)
+	return cmp.Or(subscribe(t.National, "--province", lab.Centre), subscribe(t.Province, "--remote", "LIVE"),
+		subscribe(t.Province, "--remote", "--form", "batch", "--large", "LARGE"))
 }
 
 func (t *transfer) begin() error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -92,6 +93,9 @@ func (c *Conn) Blocked() bool { return c.blocked.Load() }
 // BlockedForDisk is Blocked, for a disk alarm. The broker gives its reason once, so this
 // misses a disk alarm that began while a memory alarm was blocking the connection.
 func (c *Conn) BlockedForDisk() bool { return c.lowOnDisk.Load() }
+
+// LimitIncoming keeps what the broker has on the link for this connection to about so many bytes, by TCP's window.
+func (c *Conn) LimitIncoming(bytes int) error { return c.sock.Conn.(*net.TCPConn).SetReadBuffer(bytes) }
 
 // Channel opens a channel, for declarations and basic.get.
 func (c *Conn) Channel() (*amqp.Channel, error) { return c.amqp.Channel() }

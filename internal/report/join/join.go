@@ -83,12 +83,12 @@ func (f *Folder) Make() error {
 	return errors.Join(disk.SyncFolder(filepath.Dir(f.Dir)), disk.SyncFolder(filepath.Dir(filepath.Dir(f.Dir))))
 }
 
-// Add returns once valid pieces are synced. It reports whether any of their files is now complete.
-func (f *Folder) Add(pieces []*envelope.Report) (complete bool, _ error) {
+// Add returns once valid pieces are synced. It gives the IDs of those of their files that are now complete.
+func (f *Folder) Add(pieces []*envelope.Report) (complete []string, _ error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := f.Make(); err != nil {
-		return false, err
+		return nil, err
 	}
 	byFile := map[string][]*envelope.Report{}
 	for _, piece := range pieces {
@@ -99,9 +99,11 @@ func (f *Folder) Add(pieces []*envelope.Report) (complete bool, _ error) {
 	for id, pieces := range byFile {
 		m, err := f.addTo(id, pieces)
 		if err != nil {
-			return false, fmt.Errorf("keep a piece of %q: %w", pieces[0].FileName, err)
+			return nil, fmt.Errorf("keep a piece of %q: %w", pieces[0].FileName, err)
 		}
-		complete = complete || !slices.Contains(m.have, absent)
+		if !slices.Contains(m.have, absent) {
+			complete = append(complete, id)
+		}
 	}
 	return complete, nil
 }

@@ -57,7 +57,7 @@ func TestPiecesJoinInAnyOrderWithRepeatsAndRestarts(t *testing.T) {
 				some, added[number] = append(some, pieces[number]), true
 			}
 			complete, err := (&join.Folder{Dir: dir}).Add(some)
-			if err != nil || complete != (len(added) == len(pieces)) {
+			if err != nil || (complete != nil) != (len(added) == len(pieces)) {
 				t.Fatalf("seed %d: with %d pieces, complete is %v: %v", seed, len(added), complete, err)
 			}
 		}
@@ -100,7 +100,7 @@ func TestEachFormatGoesOnAndANewerIsRefused(t *testing.T) {
 	}
 	folder := &join.Folder{Dir: t.TempDir()}
 	labtest.Must(t, os.CopyFS(folder.Dir, os.DirFS("testdata/format-1")))
-	if complete, err := folder.Add(pieces[1:]); !complete || err != nil {
+	if complete, err := folder.Add(pieces[1:]); complete == nil || err != nil {
 		t.Fatalf("complete is %v: %v", complete, err)
 	}
 	file := only(t, folder)
