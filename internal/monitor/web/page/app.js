@@ -1,9 +1,11 @@
 // The frame: the menu, the route, and the refresh. A page is a module in pages/ with render(query), which is
 // called every few seconds unless it exports still, and perhaps controls(query), which is left alone meanwhile.
-import { L, api, h, href, input, link, select, stamp, view } from "./kit.js";
+import { api, flatten, h, href, input, L, link, present, Refusal, select, server, stamp, view } from "./kit.js";
 
 const REFRESH = 3000;
-const [header, trouble, controls, main] = ["header", "#trouble", "#controls", "main"].map((s) => document.querySelector(s));
+const [header, trouble, controls, main] = ["header", "#trouble", "#controls", "main"].map((s) =>
+  present(/** @type {HTMLElement | null} */ (document.querySelector(s))),
+);
 
 const menu = () => [
   ["overview", L("Overview", "总览")],
@@ -14,37 +16,73 @@ const menu = () => [
   ["agents", L("Agents", "客户端")],
   ["files", L("Large files", "大文件")],
   ["queues", L("Queues", "队列")],
-  ...view.server.pages.map((p) => [p.name, L(p.english, p.chinese)]),
+  ...server().pages.map((p) => [p.name, L(p.english, p.chinese)]),
   ["quarantine", L("Quarantine", "隔离区")],
 ];
 
+/**
+ * @param {Setting} name
+ * @param {string} value
+ */
 function choose(name, value) {
-  localStorage.setItem(name, (view[name] = value));
+  view[name] = value;
+  localStorage.setItem(name, value);
   navigate();
 }
 
+/**
+ * @param {Setting} name
+ * @param {[value: string, label: string]} first
+ * @param {[value: string, label: string]} second
+ * @param {string} [title]
+ */
 function toggle(name, [a, labelA], [b, labelB], title) {
   const [next, label] = view[name] === a ? [b, labelA] : [a, labelB];
   return h("button", { id: name, title, onclick: () => choose(name, next) }, label);
 }
 
+/** @param {string} current */
 function drawHeader(current) {
-  const { centre, topics } = view.server;
-  const search = h("form", null, input("id", L("Station, file or UUID", "区站号、文件名或 UUID")));
+  const { centre, topics } = server();
+  const field = input("id", L("Station, file or UUID", "区站号、文件名或 UUID"));
+  const search = h("form", null, field);
   search.onsubmit = (event) => {
     event.preventDefault();
-    const id = search.elements[0].value.trim();
+    const id = field.value.trim();
     location.hash = /^\w\d{4}$/.test(id) ? href("station", { station: id.toUpperCase() }) : href("trace", { id });
   };
-  const topic = select("topic", L("Topic", "主题"), topics.map((t) => [t, t]));
+  const topic = select(
+    "topic",
+    L("Topic", "主题"),
+    topics.map((t) => [t, t]),
+  );
   Object.assign(topic, { value: view.topic, onchange: () => choose("topic", topic.value) });
   header.replaceChildren(
-    h("a", { class: "brand", href: href("overview") }, h("img", { src: "icon.svg", alt: "" }), "metrelay", h("span", null, centre)),
-    h("nav", null, menu().map(([name, title]) => (name === current ? h("a", { href: href(name), "aria-current": "page" }, title) : link(name, {}, title)))),
-    h("div", { class: "tools" }, search, topics.length > 1 && topic, h("time"),
+    h(
+      "a",
+      { class: "brand", href: href("overview") },
+      h("img", { src: "icon.svg", alt: "" }),
+      "metrelay",
+      h("span", null, centre),
+    ),
+    h(
+      "nav",
+      null,
+      menu().map(([name, title]) =>
+        name === current ? h("a", { href: href(name), "aria-current": "page" }, title) : link(name, {}, title),
+      ),
+    ),
+    h(
+      "div",
+      { class: "tools" },
+      search,
+      topics.length > 1 && topic,
+      h("time"),
       toggle("zone", ["utc", "UTC"], ["beijing", L("Beijing", "北京时")], L("UTC or Beijing time", "世界时或北京时")),
       toggle("language", ["en", "中文"], ["zh", "English"]),
-      toggle("theme", ["light", "◐"], ["dark", "◑"], L("Light or dark", "浅色或深色"))));
+      toggle("theme", ["light", "◐"], ["dark", "◑"], L("Light or dark", "浅色或深色")),
+    ),
+  );
 }
 
 let visit = 0;
@@ -56,31 +94,42 @@ async function navigate() {
   const name = /^[a-z]+$/.test(path) ? path : "overview";
   const query = Object.fromEntries(new URLSearchParams(parameters));
   Object.assign(document.documentElement, { lang: L("en", "zh-CN"), className: view.theme });
-  for (let page, shown = false; mine === visit; await new Promise((wake) => setTimeout(wake, REFRESH))) {
-    if (shown && (page.still || document.hidden || !getSelection().isCollapsed)) continue;
+  /** @type {Page | undefined} */
+  let page;
+  for (let shown = false; mine === visit; await new Promise((wake) => setTimeout(wake, REFRESH))) {
+    if (shown && (page?.still || document.hidden || !present(getSelection()).isCollapsed)) continue;
     try {
       page ??= await open(name, query, () => mine === visit);
       const content = await page.render(query);
       if (mine !== visit) return;
-      main.replaceChildren(...[content].flat(Infinity).filter(Boolean));
+      main.replaceChildren(...flatten(content));
       main.dataset.page = name;
-      header.querySelector("time").textContent = stamp(Date.now()).slice(11, 19);
+      present(header.querySelector("time")).textContent = stamp(Date.now()).slice(11, 19);
       shown = trouble.hidden = true;
     } catch (error) {
       if (mine !== visit) return;
       if (!shown) main.replaceChildren();
       trouble.hidden = false;
-      trouble.textContent = error.answered ? error.message : L("No answer from the server. What is shown is out of date.", "服务器无响应，所示内容已过时。");
+      trouble.textContent =
+        error instanceof Refusal
+          ? error.message
+          : L("No answer from the server. What is shown is out of date.", "服务器无响应，所示内容已过时。");
       console.warn(error);
     }
   }
 }
 
+/**
+ * @param {string} name
+ * @param {Query} query
+ * @param {() => boolean} current
+ */
 async function open(name, query, current) {
   view.server ??= await api("server", { topic: null });
   if (!view.server.topics.includes(view.topic)) view.topic = view.server.topics[0];
   document.title = `metrelay ${view.server.centre}`;
   drawHeader(name);
+  /** @type {Page} */
   const page = await import(`./pages/${name}.js`);
   const form = await page.controls?.(query);
   if (current()) controls.replaceChildren(form ?? "");

@@ -1,28 +1,15 @@
-import { L, api, card, chip, h, link, num, table, when } from "../kit.js";
-
-/**
- * @typedef {object} Progress
- * @property {string} file_name
- * @property {string} uuid
- * @property {string} sender
- * @property {number} size
- * @property {number} pieces
- * @property {number} arrived
- * @property {number} uplinked
- * @property {string} moved
- * @property {boolean} overdue
- */
+import { api, card, chip, h, L, link, num, table, when } from "../kit.js";
 
 /** @type {(done: number, all: number) => (HTMLElement | string)[]} */
 const bar = (done, all) => [h("progress", { value: done, max: all }), ` ${Math.floor((100 * done) / all)}%`];
 
-/** @param {Progress} f */
+/** @param {Api.Progress} f */
 const state = (f) =>
   f.overdue ? chip("bad", L("No piece for an hour", "一小时未收到分片")) : chip("", L("Under way", "传输中"));
 
 export async function render() {
   const { files, uplinked } = await api("files");
-  /** @type {[string, (f: Progress) => unknown, string?][]} */
+  /** @type {Column<Api.Progress>[]} */
   const columns = [
     [L("File", "文件"), (f) => f.file_name, "wrap"],
     [L("Sender", "发送方"), (f) => link("station", { station: f.sender }, f.sender)],
