@@ -18,6 +18,7 @@ func ExampleDescribe() {
 	// Output:
 	// X.OBS R.# Q.OBS.Monitor
 	// X.OBS H.# Q.OBS.Monitor
+	// X.OBS P.# Q.OBS.PIECES
 	// X.OBS R.# Q.OBS.TO.Server
 	// X.OBS R.# Q.OBS.TO.BABJ
 }

@@ -2,6 +2,7 @@ package station_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -38,19 +39,27 @@ func TestSendAndInspectAgree(t *testing.T) {
 	}
 }
 
+// writeTooLarge makes a sparse file that is over the limit, and returns its path.
+func (r *rig) writeTooLarge() string {
+	made, path := filepath.Join(r.TempDir(), "huge"), filepath.Join(r.dir, "huge")
+	labtest.Must(r.T, errors.Join(os.WriteFile(made, nil, 0o600), os.Truncate(made, envelope.MaxFile+1)))
+	labtest.Must(r.T, os.Rename(made, path))
+	return path
+}
+
 func TestBadFilesAreNamedAndHoldUpNoOther(t *testing.T) {
 	r := newRig(t)
 	unknown := file{"值班 记录,1;2.txt", []byte("Ver=not a prefix")}
-	paths := r.write(file{"empty", nil}, file{"huge", make([]byte, envelope.MaxBody+1)}, unknown, hourly(0))
-	r.expect(1, says("empty: it is empty", "over the limit of 15 MiB", "missing: it cannot be read", "class Z",
+	paths := append(r.write(file{"empty", nil}, unknown, hourly(0)), r.writeTooLarge())
+	r.expect(1, says("empty: it is empty", "over the limit of 16 GiB", "missing: it cannot be read", "class Z",
 		"modification time", "2 confirmed"), "send", append(paths, filepath.Join(r.dir, "missing"))...)
 	if got := r.arrive(unknown, hourly(0))[unknown.name]; !strings.HasPrefix(got.Code, "Z.") || got.OTime == "" {
 		t.Errorf("the unknown file: %+v", got.Header)
 	}
-	r.expect(1, says("IIIII is too long"), "send", paths[3], "--station", strings.Repeat("5", 2000))
-	r.expect(1, says("too long"), "send", paths[3], "--sender", strings.Repeat("5", 300))
+	r.expect(1, says("IIIII is too long"), "send", paths[2], "--station", strings.Repeat("5", 2000))
+	r.expect(1, says("too long"), "send", paths[2], "--sender", strings.Repeat("5", 300))
 	config := r.write(file{"settings.toml", []byte("center = 'BEFZ'")})[0]
-	r.expect(1, says(`unknown setting "center"`), "send", paths[3], "--config", config)
+	r.expect(1, says(`unknown setting "center"`), "send", paths[2], "--config", config)
 }
 
 func TestReportsAreKeptUntilTheyCanLeave(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/metrelay/metrelay/envelope"
 	"github.com/metrelay/metrelay/internal/agent"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
 )
@@ -58,14 +57,15 @@ func TestAFileWithNoEndLeavesOnceItRests(t *testing.T) {
 	r := newRig(t)
 	r.run("--settle", "200ms", "--hold", "1s")
 	plain, broken := file{"plain.csv", []byte("1,2")}, file{hourly(0).name, hourly(0).body[:100]}
-	r.write(plain, broken, file{"empty", nil}, file{"huge", make([]byte, envelope.MaxBody+1)})
+	r.write(plain, broken, file{"empty", nil})
+	r.writeTooLarge()
 	got := r.arrive(plain, broken)
 	if got[plain.name].Get("Incomplete") != "" ||
 		!strings.Contains(got[broken.name].Get("Incomplete"), "has 100 of its") {
 		t.Errorf("marks: %v and %v", got[plain.name].Extra, got[broken.name].Extra)
 	}
 	r.nothingElse()
-	r.expect(0, says("empty: it is empty", "over the limit of 15 MiB"), "status")
+	r.expect(0, says("empty: it is empty", "over the limit of 16 GiB"), "status")
 }
 
 func TestARestartSendsWhatChangedAndNothingElse(t *testing.T) {

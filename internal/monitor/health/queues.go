@@ -58,9 +58,12 @@ func (s survey) subscribed(queue string) bool {
 	})
 }
 
-// isBacklog reports whether a queue is the national backlog's. What that refuses stays parked in the provinces.
-func (s survey) isBacklog(queue string) bool {
-	return slices.ContainsFunc(s.Topics, func(t topology.Topic) bool { return t.Names(s.Tier).Backlog == queue })
+// mayRefuse reports whether a queue is the national backlog's or the pieces'. Their senders keep what they refuse.
+func (s survey) mayRefuse(queue string) bool {
+	return slices.ContainsFunc(s.Topics, func(t topology.Topic) bool {
+		names := t.Names(s.Tier)
+		return queue == names.Backlog || queue == names.Pieces
+	})
 }
 
 // limitFindings finds the settings by which a queue drops messages, other than those a subscription asked for.
@@ -83,7 +86,7 @@ func (s survey) limitFindings(q rabbithole.QueueInfo) []Finding {
 		}
 	}
 	switch {
-	case !s.limited(q), s.isBacklog(q.Name) && s.setting(q, "overflow") == "reject-publish":
+	case !s.limited(q), s.mayRefuse(q.Name) && s.setting(q, "overflow") == "reject-publish":
 	case !s.subscribed(q.Name):
 		found = append(found, fault("topology", q.Name+" max-length",
 			"%s has a length limit, and drops or refuses reports when full: remove it", q.Name))
