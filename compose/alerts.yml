@@ -14,10 +14,15 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "No server of {{ $labels.job }} is active; reports wait in the broker"}
       - alert: MetrelayAlarm
-        expr: max by (job, kind) (metrelay_alarms{kind!="missing"}) > 0
+        expr: max by (job, kind) (metrelay_alarms{kind!~"missing|agent-silent|agent-held"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "An alarm of the kind {{ $labels.kind }} stands; see metctl status"}
+      - alert: MetrelayStationAlarm
+        expr: max by (job, kind) (metrelay_alarms{kind=~"agent-silent|agent-held"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "An alarm of the kind {{ $labels.kind }} stands; see the Agents page"}
       - alert: MetrelayReportsMissing
         expr: |
           max by (job, topic) (metrelay_recent_reports{state="missing"})

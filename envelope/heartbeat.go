@@ -24,13 +24,16 @@ type Heartbeat struct {
 	Version string `json:"version"`
 	Catalog string `json:"catalog"` // the digest of the agent's catalog
 
-	Clock     time.Time `json:"clock"`             // the agent's clock as it sent this
-	Waiting   int       `json:"waiting"`           // reports in the spool
-	Oldest    time.Time `json:"oldest,omitzero"`   // when the oldest of them was taken, by that clock
-	Held      int       `json:"held"`              // files that are not yet whole
-	FreeBytes uint64    `json:"free_bytes"`        // on the spool's disk
-	Problem   string    `json:"problem,omitempty"` // what keeps the agent from taking files
-	Large     *Transfer `json:"large,omitempty"`   // the large file that is being sent
+	PeriodSeconds float64 `json:"period_seconds,omitempty"` // between two heartbeats
+
+	Clock     time.Time `json:"clock"`               // the agent's clock as it sent this
+	Waiting   int       `json:"waiting"`             // reports in the spool
+	Oldest    time.Time `json:"oldest,omitzero"`     // when the oldest of them was taken, by that clock
+	Held      int       `json:"held"`                // files that are not yet whole
+	HeldSince time.Time `json:"held_since,omitzero"` // when the oldest of them last changed
+	FreeBytes uint64    `json:"free_bytes"`          // on the spool's disk
+	Problem   string    `json:"problem,omitempty"`   // what keeps the agent from taking files
+	Large     *Transfer `json:"large,omitempty"`     // the large file that is being sent
 }
 
 // A Transfer is how far a sender has got with a large file, in bytes.

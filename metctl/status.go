@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -11,10 +12,11 @@ import (
 
 func statusCommand() *cli.Command {
 	return &cli.Command{
-		Name:        "status",
-		Usage:       "show a server's alarms, arrivals, backlogs and latency",
-		Description: "Example:\n\n   metctl status --server http://localhost:8640",
-		Flags:       remoteFlags(),
+		Name:  "status",
+		Usage: "show a server's alarms, arrivals, backlogs and latency",
+		Description: "It exits with 1 if an alarm stands, or the server cannot tell whether all is well.\n\n" +
+			"Example:\n\n   metctl status --server http://localhost:8640",
+		Flags: remoteFlags(),
 		Action: func(c *cli.Context) error {
 			r, err := loadRemote(c)
 			if err != nil {
@@ -30,18 +32,45 @@ func printStatus(s *screen, status api.Status) error {
 	for _, a := range status.Alarms {
 		s.line("ALARM %s %s, since %s: %s", a.Kind, a.Subject, a.Since.Format(time.RFC3339), a.Text)
 	}
-	if len(status.Alarms) == 0 {
+	unknown := func(t api.TopicStatus) bool { return t.Outage != "" || !t.Ledger.Following }
+	well := len(status.Alarms) == 0 && !slices.ContainsFunc(status.Topics, unknown)
+	if well {
 		s.line("No alarm.")
 	}
 	for _, t := range status.Topics {
 		s.row()
 		printTopic(s, t)
 	}
+	if !well {
+		return cli.Exit("", 1)
+	}
 	return nil
 }
 
+func role(t api.TopicStatus) string {
+	switch {
+	case t.Outage != "":
+		return "not known to be served: " + t.Outage
+	case t.Active:
+		return "active"
+	}
+	return "standing by"
+}
+
+func waiting(t api.TopicStatus) string {
+	if t.QueuesRead.IsZero() {
+		return "not known: the broker's management API has not answered"
+	} else if !t.QueuesKnown {
+		return "not known: the broker's management API last answered at " + t.QueuesRead.Format(time.RFC3339)
+	}
+	w := t.Waiting
+	return fmt.Sprintf("%d at stations, %d to dispatch, %d for the uplink, %d for consumers, %d in quarantine",
+		w["stations"], w[api.RoleIntake], w[api.RoleUplink]+w[api.RoleParked],
+		w[api.RoleSubscriber]+w[api.RoleProcessor], w[api.RoleQuarantine])
+}
+
 func printTopic(s *screen, t api.TopicStatus) {
-	s.row("topic", t.Topic+map[bool]string{true: ", active", false: ", standing by"}[t.Active])
+	s.row("topic", t.Topic+", "+role(t))
 	if !t.Ledger.Following {
 		s.row("ledger", "not at the journal's end, so these figures are behind")
 	} else if t.Ledger.Rebuilding {
@@ -54,14 +83,10 @@ func printTopic(s *screen, t api.TopicStatus) {
 		n.Expected, percent(n.ArrivalRate), percent(n.OnTimeRate), n.Missing, n.Pending))
 	printCauses(s, t.Missing)
 	s.row("now", fmt.Sprintf("%.1f reports a second", float64(t.Now.Delivered)/t.Now.Seconds))
-	w := t.Waiting
-	s.row("waiting",
-		fmt.Sprintf("%d at stations, %d to dispatch, %d for the uplink, %d for consumers, %d in quarantine",
-			w["stations"], w[api.RoleIntake], w[api.RoleUplink]+w[api.RoleParked], w[api.RoleSubscriber]+
-				w[api.RoleProcessor], w[api.RoleQuarantine]))
+	s.row("waiting", waiting(t))
 	if a := t.Agents; a.Count > 0 {
-		s.row("agents", fmt.Sprintf("%d heard, %d silent, %d with a wrong clock",
-			a.Count, a.Troubles[api.TroubleSilent], a.Troubles[api.TroubleClock]))
+		s.row("agents", fmt.Sprintf("%d heard, %d silent, %d not known, %d with a wrong clock",
+			a.Count, a.Troubles[api.TroubleSilent], a.Troubles[api.TroubleUnknown], a.Troubles[api.TroubleClock]))
 	}
 	s.row()
 	s.row("last hour", "reports", "median", "p99", "in 1 s", "in 2 s", "in 10 s", "wrong clock")

@@ -18,7 +18,8 @@ func TestReportsPassWhileTheLedgersDiskIsFull(t *testing.T) {
 	checker.Watch(t.Context(), national.AMQP)
 	f := startFlow(t, national.AMQP, checker)
 	alarmed := func() bool {
-		return strings.Contains(labtest.Run(t, "metctl", "status", "--server", "http://"+address), "ALARM ledger")
+		return strings.Contains(labtest.Try(t, "metctl", "status", "--server", "http://"+address).Stdout,
+			"ALARM ledger")
 	}
 	labtest.Eventually(t, "the alarm", alarmed)
 	f.goesOn("on a full disk")

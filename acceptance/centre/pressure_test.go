@@ -58,8 +58,8 @@ func TestAnAlarmStandsWhileTheBrokerIsAway(t *testing.T) {
 	config := initialise(t, ingest, "", "--broker", link.Via(v.AMQP), "--management", v.Management)
 	serve(t, ingest, config, "--http-listen", address)
 	alarmed := func() bool {
-		return strings.Contains(labtest.Run(t, "metctl", "status", "--server", "http://"+address),
-			"ALARM broker connection")
+		return strings.Contains(labtest.Try(t, "metctl", "status", "--server", "http://"+address).Stdout,
+			"ALARM outage")
 	}
 	link.Cut()
 	labtest.Eventually(t, "the alarm", alarmed)

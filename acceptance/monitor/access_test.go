@@ -35,7 +35,9 @@ func TestLoginsOverHTTPS(t *testing.T) {
 	ask := func(login string, args ...string) labtest.Result {
 		return labtest.Try(t, "metctl", append(args, "--server", "https://"+login+address, "--tls-ca", ca)...)
 	}
-	labtest.Eventually(t, "a reader's status", func() bool { return ask("night:shift-secret@", "status").Status == 0 })
+	labtest.Eventually(t, "a reader's status", func() bool {
+		return strings.Contains(ask("night:shift-secret@", "status").Stdout, "topic")
+	})
 	replay := []string{"replay", "--from", "1h", "--queue", lab.MICAPSQueue}
 	contains(t, ask("", "status").Stderr, "a login is needed")
 	contains(t, ask("night:other-secret@", "status").Stderr, "a login is needed")
@@ -93,7 +95,7 @@ func TestTwoMachinesRaiseAnAlarmInTheMetrics(t *testing.T) {
 		_, metrics = fetch(s.HTTP + "/metrics")
 		return strings.Contains(metrics, `metrelay_alarms{kind="twin"} 1`)
 	})
-	contains(t, metctl(t, s, "status"), "two machines are sending as 58847")
+	contains(t, runStatus(t, s).Stdout, "two machines are sending as 58847")
 
 	lint := exec.Command("promtool", "check", "metrics")
 	lint.Stdin = strings.NewReader(metrics)

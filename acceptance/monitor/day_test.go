@@ -178,7 +178,7 @@ func TestScriptedDay(t *testing.T) {
 }
 
 func commands(t *testing.T, s *lab.Server, date string) {
-	contains(t, metctl(t, s, "status"), "OBS, active", "8 expected, 1 not measurable")
+	contains(t, runStatus(t, s).Stdout, "OBS, active", "8 expected, 1 not measurable")
 	contains(t, metctl(t, s, "missing", "--from", date, "--to", date),
 		"58002 "+hourly+" "+date+"T05:00:00Z BEFZ no-file", "11 reports of 6 stations")
 	contains(t, metctl(t, s, "missing", "--from", date+" 13:00", "--to", date+" 14:00", "--zone", "beijing"),

@@ -83,6 +83,12 @@ func metctl(t *testing.T, s *lab.Server, verb string, args ...string) string {
 	return labtest.Run(t, "metctl", append([]string{verb, "--server", s.HTTP}, args...)...)
 }
 
+// runStatus runs a verb whose exit status depends on the alarms.
+func runStatus(t *testing.T, s *lab.Server) labtest.Result {
+	t.Helper()
+	return labtest.Try(t, "metctl", "status", "--server", s.HTTP)
+}
+
 func contains(t *testing.T, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {

@@ -36,6 +36,10 @@ func (a *agent) beat(ctx context.Context, conn *broker.Conn) error {
 			FreeBytes: spool.FreeBytes(a.State),
 			Problem:   a.ownProblems(),
 		}
+		h.PeriodSeconds = time.Duration(a.Heartbeat).Seconds()
+		if len(status.HeldFiles) > 0 {
+			h.HeldSince = status.HeldFiles[0].Since
+		}
 		if len(status.Large) > 0 {
 			h.Large = &status.Large[0]
 		}

@@ -9,6 +9,7 @@ type Cause string
 // The causes, from the national centre back to the station.
 const (
 	CauseUplink      Cause = "uplink"
+	CauseCentre      Cause = "centre"
 	CauseQuarantined Cause = "quarantined"
 	CauseBacklog     Cause = "backlog"
 	CauseAgent       Cause = "agent-problem"
@@ -21,6 +22,7 @@ const (
 func (c Cause) Advice() string {
 	return map[Cause]string{
 		CauseUplink:      "uplink down: it has not gone up from the province",
+		CauseCentre:      "this centre was not taking reports: see its alarms",
 		CauseQuarantined: "quarantined: see metctl quarantine",
 		CauseBacklog:     "agent has a backlog: it is on its way",
 		CauseAgent:       "agent cannot take the file: see station-client status",

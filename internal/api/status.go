@@ -20,6 +20,8 @@ type Status struct {
 type TopicStatus struct {
 	Topic  string `json:"topic"`
 	Active bool   `json:"active"`
+	// Outage says why no server is known to be passing reports, if so.
+	Outage string `json:"outage,omitempty"`
 	// Uplinked is set where a report counts once the national centre has confirmed it.
 	Uplinked bool        `json:"uplinked"`
 	Ledger   LedgerState `json:"ledger"`
@@ -39,9 +41,10 @@ type TopicStatus struct {
 	Hour   Flow  `json:"hour"`
 	Agents Fleet `json:"agents"`
 	// Waiting counts messages by the role of their queues, and under "stations" those in the agents' spools.
-	// QueuesRead is when the broker last told.
-	Waiting    map[string]int `json:"waiting"`
-	QueuesRead time.Time      `json:"queues_read,omitzero"`
+	// QueuesRead is when the broker last told, and QueuesKnown says that this is recent.
+	Waiting     map[string]int `json:"waiting"`
+	QueuesRead  time.Time      `json:"queues_read,omitzero"`
+	QueuesKnown bool           `json:"queues_known"`
 }
 
 // LedgerState is how far a server's ledger has got.

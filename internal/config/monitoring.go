@@ -8,10 +8,11 @@ import (
 
 // Monitoring are the settings of the page, the station list and the webhook.
 type Monitoring struct {
-	Stations string       `toml:"stations,omitempty" help:"the station list, a CSV or Excel file that is read again when it changes; with none, the stations that have been heard are expected"`
-	Encoding string       `toml:"encoding,omitempty" help:"the encoding of a CSV station list, such as gbk, where it cannot be told"`
-	Webhook  settings.URL `toml:"webhook,omitempty" help:"an address to which alarms are posted, in groups"`
-	HTTP     HTTP         `toml:"http,omitempty"`
+	Stations      string       `toml:"stations,omitempty" help:"the station list, a CSV or Excel file that is read again when it changes; with none, the stations that have been heard are expected"`
+	Encoding      string       `toml:"encoding,omitempty" help:"the encoding of a CSV station list, such as gbk, where it cannot be told"`
+	Webhook       settings.URL `toml:"webhook,omitempty" help:"an address to which alarms are posted, in groups"`
+	WebhookSecret string       `toml:"webhook_secret,omitempty" help:"the secret of a DingTalk robot that demands a signature"`
+	HTTP          HTTP         `toml:"http,omitempty"`
 }
 
 func (m Monitoring) validate() error {

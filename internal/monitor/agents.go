@@ -17,6 +17,8 @@ const (
 	leastSilence = 5 * time.Second
 	// twinFor is how long two machines count as sharing an account after they were last heard in turn.
 	twinFor = 5 * time.Minute
+	// heldFor is how long a file may stay unchanged and not whole.
+	heldFor = 10 * time.Minute
 )
 
 // An Agent is a station-client as its heartbeats show it.
@@ -29,18 +31,47 @@ type Agent struct {
 	Trouble    api.Trouble `json:"trouble,omitempty"`
 }
 
-func silent(a *ledger.Agent, now time.Time) bool {
-	return now.Sub(a.Heard) > max(3*cmp.Or(a.Period, usualPeriod), leastSilence)
+// A moment is the time at which agents are judged, and the centre's latest outage then.
+type moment struct {
+	time.Time
+	outage Outage
 }
 
-func trouble(a *ledger.Agent, now time.Time) api.Trouble {
+func (t *Topic) now() moment {
+	outage := t.Outage()
+	if outage.ownStop && !t.Active() { // Another server has been passing reports.
+		outage = Outage{}
+	}
+	return moment{time.Now(), outage}
+}
+
+func allowedSilence(a *ledger.Agent) time.Duration {
+	stated := time.Duration(a.PeriodSeconds * float64(time.Second))
+	return max(3*cmp.Or(stated, a.Period, usualPeriod), leastSilence)
+}
+
+func unheard(a *ledger.Agent, at time.Time) bool { return at.Sub(a.Heard) > allowedSilence(a) }
+
+// silent does not count the centre's outage against an agent, nor the time that it needs to be heard afterwards.
+func (now moment) silent(a *ledger.Agent) bool {
+	if now.outage.within(allowedSilence(a), now.Time) {
+		return unheard(a, now.outage.Since)
+	}
+	return unheard(a, now.Time)
+}
+
+func (now moment) trouble(a *ledger.Agent) api.Trouble {
 	switch {
-	case silent(a, now):
+	case now.silent(a):
 		return api.TroubleSilent
+	case now.outage.Reason != "" || unheard(a, now.Time):
+		return api.TroubleUnknown
 	case now.Sub(a.Twin) < twinFor:
 		return api.TroubleTwin
 	case a.Problem != "":
 		return api.TroubleProblem
+	case !a.HeldSince.IsZero() && a.Clock.Sub(a.HeldSince) > heldFor:
+		return api.TroubleHeld
 	case a.ClockError.Abs() > ledger.ClockTolerance:
 		return api.TroubleClock
 	case a.Waiting > 0 && a.Clock.Sub(a.Oldest) > time.Minute:
@@ -49,21 +80,21 @@ func trouble(a *ledger.Agent, now time.Time) api.Trouble {
 	return ""
 }
 
-func (t *Topic) describe(a *ledger.Agent, now time.Time) *Agent {
+func (t *Topic) describe(a *ledger.Agent, now moment) *Agent {
 	if a == nil {
 		return nil
 	}
 	return &Agent{
 		Heartbeat: a.Heartbeat, Name: t.Stations.Lookup(a.Sender, "name"), Heard: a.Heard,
-		ClockError: a.ClockError.Round(100 * time.Millisecond).Seconds(), Trouble: trouble(a, now),
+		ClockError: a.ClockError.Round(100 * time.Millisecond).Seconds(), Trouble: now.trouble(a),
 	}
 }
 
-func countFleet(agents []*ledger.Agent, now time.Time) api.Fleet {
+func countFleet(agents []*ledger.Agent, now moment) api.Fleet {
 	fleet := api.Fleet{Count: len(agents), Troubles: map[api.Trouble]int{}, Versions: map[string]int{}}
 	for _, a := range agents {
-		if fleet.Versions[a.Version]++; trouble(a, now) != "" {
-			fleet.Troubles[trouble(a, now)]++
+		if fleet.Versions[a.Version]++; now.trouble(a) != "" {
+			fleet.Troubles[now.trouble(a)]++
 		}
 	}
 	return fleet
@@ -79,26 +110,20 @@ type Agents struct {
 
 // Agents returns the agents that the query selects.
 func (t *Topic) Agents(q Query) Agents {
-	now := time.Now()
+	now := t.now()
 	var troubled, well []*ledger.Agent
 	for _, a := range t.Ledger.Agents() {
 		switch {
 		case !q.selects(a.Sender, t.Stations.Lookup(a.Sender, "name"), a.Centre):
-		case trouble(a, now) != "":
+		case now.trouble(a) != "":
 			troubled = append(troubled, a)
 		default:
 			well = append(well, a)
 		}
 	}
-	worstFirst := []api.Trouble{
-		api.TroubleSilent,
-		api.TroubleTwin,
-		api.TroubleProblem,
-		api.TroubleClock,
-		api.TroubleBacklog,
-	}
+	worstFirst := api.Troubles()
 	slices.SortFunc(troubled, func(a, b *ledger.Agent) int {
-		return cmp.Or(slices.Index(worstFirst, trouble(a, now))-slices.Index(worstFirst, trouble(b, now)),
+		return cmp.Or(slices.Index(worstFirst, now.trouble(a))-slices.Index(worstFirst, now.trouble(b)),
 			strings.Compare(a.Sender, b.Sender))
 	})
 	slices.SortFunc(well, func(a, b *ledger.Agent) int { return strings.Compare(a.Sender, b.Sender) })

@@ -65,6 +65,7 @@ func national(t *testing.T, list string, entries []*journal.Entry) *Topic {
 		Main:     true,
 		Stations: &stationlist.Source{},
 		Active:   func() bool { return true },
+		Outage:   noOutage,
 	}
 	if list != "" {
 		path := filepath.Join(t.TempDir(), "list")
@@ -240,7 +241,7 @@ func TestALedgerThatIsBehindSaysSo(t *testing.T) {
 	unread, err := ledger.Open(ledger.Options{Dir: t.TempDir(), Catalog: catalog.Builtin(), Retention: time.Hour})
 	labtest.Must(t, err)
 	defer unread.Close()
-	topic = &Topic{Stations: &stationlist.Source{}, Ledger: unread}
+	topic = &Topic{Stations: &stationlist.Source{}, Ledger: unread, Outage: noOutage}
 	topic.totals.loaded.Store(true)
 	missing, missingErr := topic.Missing(q)
 	rates, err := topic.Rates(q, "day")

@@ -64,10 +64,7 @@ func (t *Topic) collectStatus(out chan<- prometheus.Metric) {
 			"topic", topic, "cause", string(cause))
 	}
 	gauge(out, "agents", "Agents that have been heard.", s.Agents.Count, "topic", topic)
-	troubles := []api.Trouble{
-		api.TroubleSilent, api.TroubleTwin, api.TroubleProblem, api.TroubleClock, api.TroubleBacklog,
-	}
-	for _, kind := range troubles {
+	for _, kind := range api.Troubles() {
 		gauge(out, "agents_in_trouble", "Agents by the first thing that is wrong with them.", s.Agents.Troubles[kind],
 			"topic", topic, "trouble", string(kind))
 	}

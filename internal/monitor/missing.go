@@ -17,7 +17,7 @@ type blame struct {
 }
 
 // blames parts a duty's missing times by cause. heard is the times for which anything came from its centre.
-func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, now time.Time) [4]blame {
+func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, now moment) [6]blame {
 	var idle uint64
 	rest := api.CauseSilent
 	if agent != nil { // An agent that had nothing to send at the deadline had no file.
@@ -26,7 +26,7 @@ func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, 
 	switch {
 	case agent == nil && t.Ledger.National:
 		rest = api.CauseUnknown
-	case agent == nil || silent(agent, now):
+	case agent == nil || now.silent(agent):
 	case agent.Problem != "" || agent.Held > 0 && agent.Waiting == 0:
 		rest = api.CauseAgent
 	case agent.Waiting > 0:
@@ -36,8 +36,10 @@ func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, 
 	}
 	blames := [...]blame{
 		{api.CauseQuarantined, o.quarantined},
-		{api.CauseUplink, o.local | ^heard},
+		{api.CauseUplink, o.local},
 		{api.CauseNoFile, idle},
+		{api.CauseCentre, now.dueInOutage(s, agent)},
+		{api.CauseUplink, ^heard},
 		{rest, s.all},
 	}
 	left := o.owed & s.due &^ o.arrived
@@ -46,6 +48,17 @@ func (t *Topic) blames(s *sheet, o *outcome, agent *ledger.Agent, heard uint64, 
 		left &^= blames[i].times
 	}
 	return blames
+}
+
+// dueInOutage returns the times whose deadline fell in an outage from which their sender may not have recovered.
+func (now moment) dueInOutage(s *sheet, agent *ledger.Agent) uint64 {
+	if !now.outage.within(afterOutage, now.Time) || agent != nil && now.silent(agent) {
+		return 0
+	}
+	dueBy := func(t time.Time) uint64 { return s.upTo(t.Add(-s.Deadline).Unix()) }
+	// Senders need no longer to come back than the outage took.
+	ended := cmp.Or(now.outage.Ended, now.Time)
+	return dueBy(ended.Add(ended.Sub(now.outage.Since))) &^ dueBy(now.outage.Since)
 }
 
 // heardCentres returns, by centre, the times for which its uplink is known to have worked. Only the
@@ -68,12 +81,13 @@ func (t *Topic) heardCentres(r *roster, s *sheet) []uint64 {
 
 // Missing returns what is missing, and why.
 func (t *Topic) Missing(q Query) (api.Missing, error) {
-	r, now := t.roster(), time.Now()
+	r, now := t.roster(), t.now()
 	result := api.Missing{Coverage: coverage(t.Ledger.State(), q.From), Causes: map[api.Cause]int{}}
 	debtors := make([]*api.Debtor, len(r.members))
 	kept := map[*owed]int{}
 	err := t.sheets(r, q, func(s *sheet, duties []*duty) {
-		heard, enough, before := t.heardCentres(r, s), kept[s.owed] >= q.Offset+q.Limit, len(result.Reports)
+		heard, before := t.heardCentres(r, s), len(result.Reports)
+		enough := q.stationsOnly || kept[s.owed] >= q.Offset+q.Limit
 		for _, d := range duties {
 			if s.flawless(d) {
 				continue
@@ -83,7 +97,7 @@ func (t *Topic) Missing(q Query) (api.Missing, error) {
 				continue
 			}
 			for _, b := range t.blames(s, &o, t.Ledger.Agent(d.sender), heard[d.group], now) {
-				if b.times == 0 {
+				if b.times == 0 || q.without != nil && q.without(b.cause) {
 					continue
 				}
 				gap := api.Gap{
@@ -98,12 +112,7 @@ func (t *Topic) Missing(q Query) (api.Missing, error) {
 				result.Count, result.Causes[b.cause] = result.Count+count, result.Causes[b.cause]+count
 				debtors[d.number] = addMissing(debtors[d.number], gap, count)
 				if !enough {
-					result.Reports = appendGaps(result.Reports, gap, s, b.times)
-				}
-				// An hour of minute data can hold millions.
-				if len(result.Reports)-before > 2*(q.Offset+q.Limit)+10_000 {
-					slices.SortFunc(result.Reports[before:], newestFirst)
-					result.Reports = result.Reports[:before+q.Offset+q.Limit]
+					result.Reports = trimGaps(appendGaps(result.Reports, gap, s, b.times), before, q.Offset+q.Limit)
 				}
 			}
 		}
@@ -138,6 +147,15 @@ func appendGaps(gaps []api.Gap, gap api.Gap, s *sheet, times uint64) []api.Gap {
 		gaps = append(gaps, gap)
 	}
 	return gaps
+}
+
+// trimGaps keeps the newest of those from an index on, once they are many. An hour of minute data can hold millions.
+func trimGaps(gaps []api.Gap, from, keep int) []api.Gap {
+	if len(gaps)-from <= 2*keep+10_000 {
+		return gaps
+	}
+	slices.SortFunc(gaps[from:], newestFirst)
+	return gaps[:from+keep]
 }
 
 func newestFirst(a, b api.Gap) int {

@@ -13,7 +13,9 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/text/width"
 
+	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/centre/large"
 	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
@@ -40,6 +42,8 @@ type Topic struct {
 	// Active reports whether this server holds the topic's lease.
 	// A standby answers questions, but raises and stores nothing.
 	Active func() bool
+	// Outage returns the centre's latest outage.
+	Outage func() Outage
 	Alarms *alarm.Set
 	Log    zerolog.Logger
 
@@ -53,7 +57,9 @@ type Topic struct {
 // Run keeps the daily totals, the queues' figures and the alarms current until ctx ends.
 func (t *Topic) Run(ctx context.Context) error {
 	parts, ctx := errgroup.WithContext(ctx)
-	for _, part := range []func(context.Context) error{t.keepTotals, t.watchQueues, t.watchStations, t.watchSkipped} {
+	for _, part := range []func(context.Context) error{
+		t.keepTotals, t.watchQueues, t.watchStations, t.watchSkipped, t.watchOutages,
+	} {
 		parts.Go(func() error { return broker.Retry(ctx, t.Log, part) })
 	}
 	return parts.Wait()
@@ -79,13 +85,16 @@ const longestQuery = 32 * 24 * time.Hour
 type Query struct {
 	From, To              time.Time
 	Centre, Code, Station string
-	// Search is part of a station's identifier or name.
+	// Search is words, each of which is part of a station's identifier or name.
 	Search string
 	// Offset and Limit select a page of the rows.
 	Offset, Limit int
 
 	// fellDue also takes earlier observations whose deadline was in the period.
 	fellDue bool
+	// stationsOnly leaves out the list of missing reports, and without those that have some causes.
+	stationsOnly bool
+	without      func(api.Cause) bool
 }
 
 func (q Query) check() error {
@@ -100,9 +109,13 @@ func (q Query) check() error {
 }
 
 func (q Query) selects(id, name, centre string) bool {
-	return (q.Centre == "" || q.Centre == centre) && (q.Station == "" || q.Station == id) &&
-		(q.Search == "" || strings.Contains(id, strings.ToUpper(q.Search)) ||
-			strings.Contains(strings.ToLower(name), strings.ToLower(q.Search)))
+	for word := range strings.FieldsSeq(q.Search) {
+		if !strings.Contains(id, strings.ToUpper(word)) &&
+			!strings.Contains(strings.ToLower(width.Fold.String(name)), strings.ToLower(word)) {
+			return false
+		}
+	}
+	return (q.Centre == "" || q.Centre == centre) && (q.Station == "" || q.Station == id)
 }
 
 func page[T any](rows []T, q Query) []T {

@@ -14,8 +14,11 @@ import (
 	"github.com/metrelay/metrelay/topology"
 )
 
-// queuesPeriod is how often the broker renews its own figures.
-const queuesPeriod = 5 * time.Second
+const (
+	// queuesPeriod is how often the broker renews its own figures.
+	queuesPeriod   = 5 * time.Second
+	queuesKnownFor = 4 * queuesPeriod
+)
 
 // A Queue is a queue as the broker's management API last showed it.
 type Queue struct {

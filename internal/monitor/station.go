@@ -37,7 +37,7 @@ type Observation struct {
 
 // Station returns the reports of q.Station.
 func (t *Topic) Station(q Query) (Station, error) {
-	r, now := t.roster(), time.Now()
+	r, now := t.roster(), t.now()
 	result := Station{
 		Row:          api.Row{Key: q.Station},
 		Agent:        t.describe(t.Ledger.Agent(q.Station), now),

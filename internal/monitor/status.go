@@ -25,11 +25,12 @@ func recent(now time.Time) Query {
 
 // Status returns the topic's status. It needs no broker.
 func (t *Topic) Status() (api.TopicStatus, error) {
-	r, now, queues, agents := t.roster(), time.Now(), t.lastQueues(), t.Ledger.Agents()
+	r, now, queues, agents := t.roster(), t.now(), t.lastQueues(), t.Ledger.Agents()
 	s := api.TopicStatus{
 		Topic: t.Names.Topic, Active: t.Active(), Uplinked: t.Names.Uplink != "", Ledger: ledgerState(t.Ledger.State()),
 		Stations: len(r.members), Listed: r.list != nil, Unlisted: r.unlisted, Agents: countFleet(agents, now),
 		Waiting: map[string]int{"stations": 0}, QueuesRead: queues.Time,
+		QueuesKnown: now.Sub(queues.Time) < queuesKnownFor, Outage: now.outage.Reason,
 	}
 	for _, m := range r.members {
 		if !m.measurable {
@@ -37,7 +38,7 @@ func (t *Topic) Status() (api.TopicStatus, error) {
 		}
 	}
 	for _, a := range agents {
-		if !silent(a, now) {
+		if !now.silent(a) {
 			s.Waiting["stations"] += a.Waiting
 		}
 	}
@@ -46,14 +47,14 @@ func (t *Topic) Status() (api.TopicStatus, error) {
 	} {
 		s.Waiting[role] = queues.waiting(role)
 	}
-	all, by := recent(now), "code"
+	all, by := recent(now.Time), "code"
 	if all.Limit = math.MaxInt; t.Ledger.National {
 		by = "centre"
 	}
 	counts, err1 := t.Counts(all, by)
-	missing, err2 := t.Missing(recent(now))
-	live, err3 := t.Traffic(Query{From: now.Add(-rateWindow), To: now})
-	lastHour, err4 := t.Traffic(Query{From: now.Add(-time.Hour), To: now})
+	missing, err2 := t.Missing(recent(now.Time))
+	live, err3 := t.Traffic(Query{From: now.Add(-rateWindow), To: now.Time})
+	lastHour, err4 := t.Traffic(Query{From: now.Add(-time.Hour), To: now.Time})
 	s.Counts, s.Groups, s.Missing, s.Now, s.Hour = counts.Total, counts.Rows, missing, live.Flow, lastHour.Flow
 	return s, cmp.Or(err1, err2, err3, err4)
 }

@@ -3,125 +3,74 @@ package monitor
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
+	"strconv"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/program/settings"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
-const webhookTimeout = 10 * time.Second
+const (
+	webhookTimeout = 10 * time.Second
+	longestReply   = 64 << 10
+)
 
 // A Webhook posts what has changed among the alarms, as one message.
 type Webhook struct {
 	URL settings.URL
+	// Secret, if set, signs each post as DingTalk demands.
+	Secret string
 	// Server names the sender, as in "provincial-relay BEFZ".
 	Server string
-	// Period is the least time between two messages. An alarm is posted once it has stood that long, so that a blip
-	// wakes nobody.
+	// Period is the least time between two posts, failed ones too. An alarm is posted once it has stood that long, so
+	// that a blip wakes nobody.
 	Period time.Duration
 	Alarms *alarm.Set
-	Log    zerolog.Logger
-}
-
-// An AlarmGroup is the alarms of one kind, of which the first few are given.
-type AlarmGroup struct {
-	Kind   string        `json:"kind"`
-	Count  int           `json:"count"`
-	Alarms []alarm.Alarm `json:"alarms"`
-}
-
-// A Notice is a webhook's message. MsgType and Text are the form that DingTalk's and WeCom's robots read.
-type Notice struct {
-	Server  string       `json:"server"`
-	Raised  []AlarmGroup `json:"raised"`
-	Cleared []AlarmGroup `json:"cleared"`
-	MsgType string       `json:"msgtype"`
-	Text    struct {
-		Content string `json:"content"`
-	} `json:"text"`
 }
 
 // Run posts until ctx ends. A message that fails is sent again, as things then stand.
 func (w Webhook) Run(ctx context.Context) error {
 	var told []alarm.Alarm
-	return broker.Retry(ctx, w.Log, func(ctx context.Context) error {
-		for broker.Sleep(ctx, w.Period) {
-			known := identify(told)
-			standing := slices.DeleteFunc(w.Alarms.List(), func(a alarm.Alarm) bool {
-				return time.Since(a.Since) < w.Period && !known[idOf(a)]
-			})
-			notice := Notice{
-				Server:  w.Server,
-				Raised:  group(standing, known),
-				Cleared: group(told, identify(standing)),
-				MsgType: "text",
+	host := w.URL.Reveal().Host
+	for broker.Sleep(ctx, w.Period) {
+		known := byID(told)
+		standing := slices.DeleteFunc(w.Alarms.List(), func(a alarm.Alarm) bool {
+			_, posted := known[a.ID()]
+			return !posted && (a.Quiet || time.Since(a.Since) < w.Period)
+		})
+		if notice := newNotice(w.Server, told, standing); len(notice.Raised)+len(notice.Cleared) > 0 {
+			if err := w.post(ctx, notice); err != nil {
+				w.Alarms.Put(alarm.Alarm{
+					Kind: "webhook", Subject: host, Text: "alarms cannot be posted: " + err.Error(), Quiet: true,
+				})
+				continue
 			}
-			if len(notice.Raised)+len(notice.Cleared) > 0 {
-				if err := w.post(ctx, notice); err != nil {
-					return fmt.Errorf("post the alarms to %s: %w", w.URL.Reveal().Host, err)
-				}
-			}
-			told = standing
 		}
-		return nil
-	})
-}
-
-func idOf(a alarm.Alarm) [2]string { return [2]string{a.Kind, a.Subject} }
-
-func identify(alarms []alarm.Alarm) map[[2]string]bool {
-	ids := map[[2]string]bool{}
-	for _, a := range alarms {
-		ids[idOf(a)] = true
+		w.Alarms.Clear("webhook", host)
+		told = standing
 	}
-	return ids
-}
-
-// group takes alarms in order of their kind.
-func group(alarms []alarm.Alarm, except map[[2]string]bool) []AlarmGroup {
-	groups := []AlarmGroup{}
-	for _, a := range alarms {
-		if except[idOf(a)] {
-			continue
-		}
-		if len(groups) == 0 || groups[len(groups)-1].Kind != a.Kind {
-			groups = append(groups, AlarmGroup{Kind: a.Kind})
-		}
-		g := &groups[len(groups)-1]
-		if g.Count++; g.Count <= named {
-			g.Alarms = append(g.Alarms, a)
-		}
-	}
-	return groups
+	return nil
 }
 
 func (w Webhook) post(ctx context.Context, n Notice) error {
-	lines := []string{"metrelay " + n.Server}
-	for _, g := range n.Raised {
-		lines = append(lines,
-			fmt.Sprintf("ALARM %s (%d) %s: %s", g.Kind, g.Count, g.Alarms[0].Subject, g.Alarms[0].Text))
-	}
-	for _, g := range n.Cleared {
-		lines = append(lines, fmt.Sprintf("cleared %s (%d) %s", g.Kind, g.Count, g.Alarms[0].Subject))
-	}
-	n.Text.Content = strings.Join(lines, "\n")
 	body, err := json.Marshal(n)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, webhookTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.URL.Reveal().String(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, w.address(time.Now()), bytes.NewReader(body))
 	if err != nil {
 		return errors.New("the address is not valid")
 	}
@@ -134,5 +83,27 @@ func (w Webhook) post(ctx context.Context, n Notice) error {
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return errors.New("it answered " + response.Status)
 	}
+	// DingTalk and WeCom refuse with the status 200. Other receivers may answer anything.
+	var reply struct {
+		Code    int    `json:"errcode"`
+		Message string `json:"errmsg"`
+	}
+	if json.NewDecoder(io.LimitReader(response.Body, longestReply)).Decode(&reply) == nil && reply.Code != 0 {
+		return fmt.Errorf("it answered with the errcode %d: %.200s", reply.Code, reply.Message)
+	}
 	return nil
+}
+
+func (w Webhook) address(now time.Time) string {
+	address := w.URL.Reveal()
+	if w.Secret != "" {
+		timestamp := strconv.FormatInt(now.UnixMilli(), 10)
+		signature := hmac.New(sha256.New, []byte(w.Secret))
+		signature.Write([]byte(timestamp + "\n" + w.Secret))
+		query := address.Query()
+		query.Set("timestamp", timestamp)
+		query.Set("sign", base64.StdEncoding.EncodeToString(signature.Sum(nil)))
+		address.RawQuery = query.Encode()
+	}
+	return address.String()
 }

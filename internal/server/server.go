@@ -68,17 +68,16 @@ func Run(ctx context.Context, settings config.Settings, log zerolog.Logger) erro
 	return group.Wait()
 }
 
-// watchConnection keeps an alarm up while the broker is out of reach. The other alarms end with the lease.
+// watchConnection gives an outage its reason while the broker is out of reach.
 func (s *server) watchConnection(ctx context.Context) error {
 	conn, err := s.endpoint.Dial(ctx)
 	if err != nil {
-		if ctx.Err() == nil {
-			s.alarms.Raise("broker", "connection", "this server passes no reports: "+err.Error())
+		for _, t := range s.topics {
+			t.outages.Checked(err)
 		}
 		return err
 	}
 	defer conn.Close()
-	s.alarms.Clear("broker", "connection")
 	return conn.Wait(ctx)
 }
 

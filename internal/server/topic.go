@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 	"github.com/metrelay/metrelay/internal/centre/replay"
 	"github.com/metrelay/metrelay/internal/centre/routing"
 	"github.com/metrelay/metrelay/internal/centre/uplink"
+	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/monitor/health"
 	"github.com/metrelay/metrelay/internal/monitor/ledger"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
@@ -36,6 +38,7 @@ type topic struct {
 	board    *subscription.Board
 	replayer *replay.Replayer
 	files    *large.Tracker
+	outages  *monitor.Outages
 	// parking is the uplink's, and piecesUp the same if the uplink carries pieces.
 	parking, piecesUp *overflow.Overflow
 	// active is set while this server holds the topic's lease.
@@ -59,6 +62,10 @@ func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 		Alarms:    s.alarms,
 		Log:       t.part("ledger"),
 	})
+	if err != nil {
+		return nil, err
+	}
+	t.outages = monitor.NewOutages(t.ledger.State().Head.Time)
 	t.replayer = &replay.Replayer{
 		Names: t.names, Journal: journal.Journal{Endpoint: s.endpoint, Stream: t.names.Journal}, Records: t.records,
 		Catalog: s.catalog, Stations: s.stations, Alarms: s.alarms, Log: t.part("replay"),
@@ -75,7 +82,7 @@ func (s *server) openTopic(from topology.Topic) (t *topic, err error) {
 		Routes: routing.Follow(t.records, s.stations).Routes, Seen: t.ledger.Seen, Subscribers: t.replayer,
 		Alarms: s.alarms, Log: t.part("files"),
 	}
-	return t, err
+	return t, nil
 }
 
 func (t *topic) part(name string) zerolog.Logger { return t.log.With().Str("part", name).Logger() }
@@ -93,15 +100,33 @@ func (t *topic) start(ctx context.Context, group *errgroup.Group) {
 	group.Go(func() error {
 		queues := t.queues
 		queues.API = t.api.WithTimeout(time.Second) // An API that hangs must not hold up the start.
-		if err := broker.Retry(ctx, t.part("lease"), queues.Vet); err != nil {
+		if err := broker.Retry(ctx, t.part("lease"), t.checked(queues.Vet)); err != nil {
 			return err
 		}
-		return broker.Retry(ctx, t.part("lease"), func(ctx context.Context) error {
-			if err := t.records.Ready(ctx); err != nil {
-				return err
-			}
-			return t.endpoint.Lead(ctx, t.names.Lease, func() { t.log.Info().Msg("standing by") }, t.lead)
-		})
+		return broker.Retry(ctx, t.part("lease"), t.checked(t.standBy))
+	})
+}
+
+// checked counts a session's failure as an outage.
+func (t *topic) checked(session func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		err := session(ctx)
+		if err != nil {
+			t.outages.Checked(err)
+		}
+		return err
+	}
+}
+
+func (t *topic) standBy(ctx context.Context) error {
+	if err := t.records.Ready(ctx); err != nil {
+		return err
+	}
+	return t.endpoint.Lead(ctx, t.names.Lease, broker.Candidate{
+		Waiting: func() { t.log.Info().Msg("standing by") },
+		// Reports wait while the records are out of date.
+		Checked: func(err error) { t.outages.Checked(cmp.Or(err, t.records.Staleness())) },
+		Work:    t.lead,
 	})
 }
 

@@ -15,6 +15,7 @@ import (
 )
 
 // webhookPeriod gathers the alarms of one failure into one message.
+// It keeps three servers within the 20 messages a minute that WeCom and DingTalk take.
 const webhookPeriod = 10 * time.Second
 
 // listen takes the page's address, once the topics are open.
@@ -29,7 +30,8 @@ func (s *server) listen() (err error) {
 	for i, t := range s.topics {
 		m := &monitor.Topic{
 			Names: t.names, Main: i == 0, Ledger: t.ledger, Stations: s.stations, Records: t.records,
-			Active: t.active.Load, Alarms: s.alarms, Log: t.part("monitor"), Replayer: t.replayer, Files: t.files,
+			Active: t.active.Load, Outage: t.outages.Latest, Alarms: s.alarms, Log: t.part("monitor"),
+			Replayer: t.replayer, Files: t.files,
 		}
 		if s.Tier == topology.Province {
 			m.Centre = s.Centre
@@ -55,8 +57,8 @@ func (s *server) startMonitoring(ctx context.Context, group *errgroup.Group) {
 	go meter.Run(ctx) // Not waited for: a call to the management API cannot be cut short.
 	if !s.Webhook.IsZero() {
 		hook := monitor.Webhook{
-			URL: s.Webhook, Server: config.Program(s.Tier) + " " + s.Centre, Period: webhookPeriod,
-			Alarms: s.alarms, Log: s.log.With().Str("part", "webhook").Logger(),
+			URL: s.Webhook, Secret: s.WebhookSecret, Server: config.Program(s.Tier) + " " + s.Centre,
+			Period: webhookPeriod, Alarms: s.alarms,
 		}
 		group.Go(func() error { return hook.Run(ctx) })
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -112,7 +113,11 @@ func (d *desk) ask() {
 
 func (d *desk) watch() {
 	server := []string{"--server", d.National.HTTP}
-	d.metctl("status", "OBS", "status", server)
+	d.timed("status", "OBS, active", func() (string, error) {
+		// It exits with 1 for an alarm, as on the reports that are missing here.
+		out, _ := exec.CommandContext(d.ctx, d.Programs("metctl"), append([]string{"status"}, server...)...).Output()
+		return string(out), nil
+	})
 	d.metctl("missing", sim.NationalHourly, "missing", server)
 	d.metctl("missing, to CSV", "", "missing", server, "--from", "24h", "--out", d.path("missing.csv"))
 	d.metctl("rates, to Excel", "", "rates", server, "--out", d.path("rates.xlsx"))

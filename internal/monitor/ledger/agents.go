@@ -34,9 +34,11 @@ type Agent struct {
 
 // hear returns the agent after its next heartbeat.
 func (a Agent) hear(h *envelope.Heartbeat, at time.Time) Agent {
-	// A heartbeat that waited in a queue looks like a slow clock. A slow clock looks the same twice running.
+	// A heartbeat that waited in a queue looks like a slow clock. A slow clock looks the same twice running,
+	// but so do heartbeats that share a slow line with a backlog.
 	seen, before := h.Clock.Sub(at), a.Clock.Sub(a.Heard)
-	if a.Heard.IsZero() || seen > a.ClockError || (seen-before).Abs() < ClockTolerance {
+	delayed := h.Waiting > 0 && h.Clock.Sub(h.Oldest) > ClockTolerance
+	if seen > a.ClockError || !delayed && (a.Heard.IsZero() || (seen-before).Abs() < ClockTolerance) {
 		a.ClockError = seen
 	}
 	gap := h.Clock.Sub(a.Clock)

@@ -305,6 +305,14 @@ func TestHeartbeats(t *testing.T) {
 	if a := hear(hear(right, "a", 0, 60), "a", 60, 120); a.ClockError != -time.Minute {
 		t.Errorf("a clock set back a minute gave %s", a.ClockError)
 	}
+	behind := func(a Agent, clock int) Agent {
+		h := &envelope.Heartbeat{Install: "a", Clock: start.Add(time.Duration(clock) * time.Second)}
+		h.Waiting, h.Oldest = 1200, start
+		return a.hear(h, h.Clock.Add(8*time.Second))
+	}
+	if a := behind(behind(right, 60), 120); a.ClockError != 0 {
+		t.Errorf("heartbeats behind a backlog gave a clock error of %s", a.ClockError)
+	}
 	replaced := hear(hear(right, "b", 60, 60), "b", 120, 120)
 	if !replaced.Twin.IsZero() || hear(replaced, "a", 130, 130).Twin.IsZero() {
 		t.Error("a new PC must not count as a twin, and two in turn must")

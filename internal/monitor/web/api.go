@@ -36,6 +36,7 @@ func (s *Server) mountAPI() {
 	}
 	for name, handler := range map[string]http.Handler{
 		"server":     asked(s, s.about),
+		"condition":  asked(s, func(q question) (monitor.Condition, error) { return q.topic.Condition(), nil }),
 		"trace":      fetches.queued(asked(s, s.trace)),
 		"report":     downloads.queued(http.HandlerFunc(s.download)),
 		"files":      asked(s, underWay),
@@ -157,7 +158,7 @@ func (s *Server) replay(q question) (api.Replayed, error) {
 	if q.values.Get("from")+q.values.Get("period") != "" {
 		replay.From, replay.To = q.From, q.To
 	}
-	if q.Station != "" || q.Code != "" || q.Centre != "" {
+	if q.Station != "" || q.Code != "" || q.Centre != "" || q.Search != "" {
 		return api.Replayed{}, answer.Invalid(errors.New("a replay takes stations, codes and filter in its body"))
 	}
 	result, err := q.topic.Replayer.Replay(q.Context(), replay)

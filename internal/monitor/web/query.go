@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/width"
+
 	"github.com/metrelay/metrelay/internal/api"
 	"github.com/metrelay/metrelay/internal/monitor"
 	"github.com/metrelay/metrelay/internal/program/answer"
@@ -47,7 +49,7 @@ func (s *Server) ask(r *http.Request) (q question, err error) {
 		Centre:  upper("centre"),
 		Code:    upper("code"),
 		Station: upper("station"),
-		Search:  strings.TrimSpace(v.Get("search")),
+		Search:  width.Fold.String(v.Get("search")),
 	}
 	for _, step := range []func() error{q.readZone, q.readPeriod, q.readPage} {
 		if err := step(); err != nil {

@@ -18,9 +18,16 @@ type Alarm struct {
 	Subject string    `json:"subject"` // which topic, queue or station
 	Text    string    `json:"text"`    // what is wrong, and the remedy
 	Since   time.Time `json:"since"`
+	// Stations are those that it is about and that may wake someone. The webhook posts it again when it gains one.
+	Stations []string `json:"-"`
+	// Quiet keeps it from the webhook.
+	Quiet bool `json:"-"`
 
 	news News
 }
+
+// ID is the alarm's kind and subject.
+func (a Alarm) ID() [2]string { return [2]string{a.Kind, a.Subject} }
 
 // A Set is the alarms that stand. It logs each change once.
 type Set struct {
@@ -36,17 +43,19 @@ func NewSet(log zerolog.Logger) *Set {
 
 // Raise raises an alarm, or rewrites the text of one that stands.
 func (s *Set) Raise(kind, subject, text string) {
+	s.Put(Alarm{Kind: kind, Subject: subject, Text: text})
+}
+
+// Put is Raise for a whole alarm, whose Since it sets.
+func (s *Set) Put(a Alarm) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	a, stands := s.raised[[2]string{kind, subject}]
-	if !stands {
-		a = Alarm{Kind: kind, Subject: subject, Since: time.Now().UTC()}
+	before := s.raised[a.ID()]
+	a.Since, a.news = cmp.Or(before.Since, time.Now().UTC()), before.news
+	if a.news.Is(a.Text) {
+		s.log.Warn().Str("alarm", a.Kind).Str("subject", a.Subject).Msg(a.Text)
 	}
-	if a.news.Is(text) {
-		s.log.Warn().Str("alarm", kind).Str("subject", subject).Msg(text)
-	}
-	a.Text = text
-	s.raised[[2]string{kind, subject}] = a
+	s.raised[a.ID()] = a
 }
 
 // Clear ends an alarm, if it stands.

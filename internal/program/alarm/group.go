@@ -3,18 +3,29 @@ package alarm
 // A Group is the alarms of one watcher, which finds them all anew at each look.
 type Group struct {
 	Set      *Set
-	standing map[[2]string]string
+	standing map[[2]string]bool
 }
 
-// Show raises the alarms found, whose texts are given by kind and subject, and clears the group's others.
+// Show is [Group.ShowAlarms] for texts by kind and subject.
 func (g *Group) Show(found map[[2]string]string) {
+	var alarms []Alarm
+	for id, text := range found {
+		alarms = append(alarms, Alarm{Kind: id[0], Subject: id[1], Text: text})
+	}
+	g.ShowAlarms(alarms)
+}
+
+// ShowAlarms raises the alarms found, and clears the group's others.
+func (g *Group) ShowAlarms(found []Alarm) {
+	standing := map[[2]string]bool{}
+	for _, a := range found {
+		g.Set.Put(a)
+		standing[a.ID()] = true
+	}
 	for id := range g.standing {
-		if found[id] == "" {
+		if !standing[id] {
 			g.Set.Clear(id[0], id[1])
 		}
 	}
-	for id, text := range found {
-		g.Set.Raise(id[0], id[1], text)
-	}
-	g.standing = found
+	g.standing = standing
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,14 +18,27 @@ const (
 	// renewWait is how long the token may take to come back. It leaves room for the queue to elect a new leader.
 	renewWait = 5 * time.Second
 	// replaceEvery keeps a token's deliveries below 20, where RabbitMQ 4 discards it unless a policy says otherwise.
-	replaceEvery = 10 * renewEvery
+	// Each new token also checks that the broker takes messages.
+	replaceEvery = 3 * renewEvery
 	// tokenPrefetch leaves room for new tokens beside the one that is held.
 	tokenPrefetch = 64
 )
 
+var errBlocked = errors.New("the broker takes no messages, for lack of memory or disk")
+
+// A Candidate is a process's part in a lease.
+type Candidate struct {
+	// Waiting is called once the process is in line.
+	Waiting func()
+	// Checked is then called every few seconds: with nil if the queue's majority has taken a token, which means that
+	// this process or another leads, and else with the reason if one is known.
+	Checked func(error)
+	// Work runs under the lease. Its context ends when the lease is lost, and the lease is kept until it returns.
+	Work func(context.Context) error
+}
+
 // Lead waits until this process is the one active consumer of a lease queue,
-// and then runs work. Its context ends when the lease is lost, and the lease is
-// kept until it returns. waiting is called once this process is in line.
+// and then runs the candidate's work.
 //
 // The broker announces no promotion, so the queue always holds a token, and its
 // delivery is the sign. When the leader's connection ends or falls silent, the
@@ -34,7 +48,7 @@ const (
 // cluster keeps its connections. So the leader keeps returning the token, which
 // comes back only through the queue's majority and only to the active consumer.
 // Returning is no publish, so it works during an alarm.
-func (e Endpoint) Lead(ctx context.Context, queue string, waiting func(), work func(context.Context) error) error {
+func (e Endpoint) Lead(ctx context.Context, queue string, c Candidate) error {
 	held, release := Grace(ctx, time.Minute)
 	defer release()
 	conn, err := e.Dial(held)
@@ -46,9 +60,11 @@ func (e Endpoint) Lead(ctx context.Context, queue string, waiting func(), work f
 	if err != nil {
 		return err
 	}
-	go e.supplyTokens(held, queue)
+	supplying, stopSupply := context.WithCancel(held)
+	defer stopSupply()
+	go e.supplyTokens(supplying, queue, c.Checked)
 
-	waiting()
+	c.Waiting()
 	if err := l.await(ctx); err != nil {
 		return err
 	}
@@ -56,9 +72,12 @@ func (e Endpoint) Lead(ctx context.Context, queue string, waiting func(), work f
 	ctx, finished := context.WithCancel(ctx)
 	group.Go(func() error {
 		defer finished()
-		return work(ctx)
+		return c.Work(ctx)
 	})
-	group.Go(func() error { return l.renew(ctx) })
+	group.Go(func() error {
+		defer stopSupply()
+		return l.renew(ctx)
+	})
 	return group.Wait()
 }
 
@@ -158,7 +177,7 @@ func (l *lease) expired() error {
 
 // supplyTokens publishes a token now and then, until ctx ends. A standby does so too, in case the last was lost.
 // It has a connection of its own, which an alarm blocks.
-func (e Endpoint) supplyTokens(ctx context.Context, queue string) {
+func (e Endpoint) supplyTokens(ctx context.Context, queue string, checked func(error)) {
 	token := Message{Key: queue, Publishing: amqp.Publishing{DeliveryMode: amqp.Persistent}}
 	// The lease's consumer meets the same failures, and reports them.
 	_ = Retry(ctx, zerolog.Nop(), func(ctx context.Context) error {
@@ -172,9 +191,16 @@ func (e Endpoint) supplyTokens(ctx context.Context, queue string) {
 			return err
 		}
 		for {
-			if err := publisher.Send(token); err != nil {
+			slow := time.AfterFunc(renewEvery, func() {
+				if conn.Blocked() {
+					checked(errBlocked)
+				}
+			})
+			err := publisher.Send(token)
+			if slow.Stop(); err != nil {
 				return err
 			}
+			checked(nil)
 			select {
 			case <-time.After(replaceEvery):
 			case <-conn.Done():

@@ -10,6 +10,7 @@ import (
 
 	"github.com/metrelay/metrelay/internal/lab"
 	"github.com/metrelay/metrelay/internal/lab/labtest"
+	"github.com/metrelay/metrelay/internal/rabbit/broker"
 )
 
 const leaseQueue = "lease"
@@ -32,7 +33,8 @@ func join(t *testing.T, url string) candidate {
 		<-ctx.Done()
 		return nil
 	}
-	go func() { c.ended <- e.Lead(ctx, leaseQueue, func() { inLine <- true }, work) }()
+	candidate := broker.Candidate{Waiting: func() { inLine <- true }, Checked: func(error) {}, Work: work}
+	go func() { c.ended <- e.Lead(ctx, leaseQueue, candidate) }()
 	labtest.Receive(t, "a place in line", inLine)
 	return c
 }

@@ -111,7 +111,7 @@ func (v *View) update(e edit) error {
 			return err
 		}
 		if !v.catchUp(ctx) {
-			return cmp.Or(v.staleness(), err)
+			return cmp.Or(v.Staleness(), err)
 		}
 	}
 }
@@ -120,7 +120,7 @@ func (v *View) update(e edit) error {
 func (v *View) catchUp(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, staleAfter+2*checkEvery)
 	defer cancel()
-	return v.staleness() == nil && v.Ready(ctx) == nil
+	return v.Staleness() == nil && v.Ready(ctx) == nil
 }
 
 func (v *View) write(ctx context.Context, e edit) error {
@@ -189,7 +189,8 @@ func (v *View) signalChange() {
 	v.changed = make(chan struct{})
 }
 
-func (v *View) staleness() error {
+// Staleness says why the view is out of date, and is nil while it is current.
+func (v *View) Staleness() error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.stale

@@ -45,6 +45,7 @@ lon long lng longitude 经度 东经
 elevation altitude alt height 海拔 海拔高度 拔海高度 观测场海拔高度 观测场拔海高度
 data code codes datacode datacodes owes 资料 应报资料 资料编码 资料代码 四级编码 数据编码
 topic 主题
+wake 是否告警
 from start since startdate validfrom 开始 开始日期 开始时间 起始日期 启用日期 启用时间
 to end until enddate validto 结束 结束日期 结束时间 截止日期 停用日期 撤站日期 撤站时间 撤销日期 撤销时间 关闭日期 dateclosed closingdate
 excused excusedperiod excusedperiods 免考 免考核 免考时段 免考核时段 停测时段
