@@ -4,6 +4,7 @@ declare namespace Api {
   interface Answers {
     agents: Agents;
     choices: Choices;
+    condition: Condition;
     counts: Table;
     files: Files;
     grid: Grid;
@@ -26,14 +27,21 @@ declare namespace Api {
   type Time = string;
   /** A Duration is spelt as in the settings, such as "10m". */
   type Duration = string;
-  type Cause = "uplink" | "quarantined" | "backlog" | "agent-problem" | "silent" | "no-file" | "unknown";
-  type Trouble = "silent" | "twin" | "problem" | "clock" | "backlog";
+  type Cause = "uplink" | "centre" | "quarantined" | "backlog" | "agent-problem" | "silent" | "no-file" | "unknown";
+  type Trouble = "silent" | "unknown" | "twin" | "problem" | "held" | "clock" | "backlog";
   type Role = "intake" | "uplink" | "parked" | "processor" | "subscriber" | "quarantine" | "own" | "other";
   type RatesBy = "station" | "centre" | "code" | "day" | "month";
 
   /** answer.Failure */
   interface Failure {
     error: string;
+  }
+
+  /** monitor.Condition */
+  interface Condition {
+    outage?: string;
+    since?: Time;
+    following: boolean;
   }
 
   /** web.About */
@@ -63,6 +71,8 @@ declare namespace Api {
   interface TopicStatus {
     topic: string;
     active: boolean;
+    outage?: string;
+    queues_known: boolean;
     uplinked: boolean;
     ledger: { since: Time; following: boolean; rebuilding: boolean };
     stations: number;

@@ -28,5 +28,7 @@ type Setting = "language" | "zone" | "theme" | "topic";
 interface Page {
   render(query: Query): Promise<Content>;
   controls?(query: Query): HTMLElement | Promise<HTMLElement>;
+  /** opened is called once the first content stands. */
+  opened?(main: HTMLElement): void;
   still?: boolean;
 }

@@ -1,6 +1,22 @@
 // The frame: the menu, the route, and the refresh. A page is a module in pages/ with render(query), which is
 // called every few seconds unless it exports still, and perhaps controls(query), which is left alone meanwhile.
-import { api, flatten, h, href, input, L, link, present, Refusal, select, server, stamp, view } from "./kit.js";
+import {
+  api,
+  flatten,
+  h,
+  href,
+  input,
+  L,
+  link,
+  present,
+  Refusal,
+  select,
+  server,
+  stamp,
+  update,
+  view,
+  when,
+} from "./kit.js";
 
 const REFRESH = 3000;
 const [header, trouble, controls, main] = ["header", "#trouble", "#controls", "main"].map((s) =>
@@ -13,7 +29,7 @@ const menu = () => [
   ["grid", L("Grid", "到报表")],
   ["map", L("Map", "地图")],
   ["rates", L("Rates", "考核统计")],
-  ["agents", L("Agents", "客户端")],
+  ...(server().tier === "province" ? [["agents", L("Agents", "客户端")]] : []),
   ["files", L("Large files", "大文件")],
   ["queues", L("Queues", "队列")],
   ...server().pages.map((p) => [p.name, L(p.english, p.chinese)]),
@@ -49,7 +65,9 @@ function drawHeader(current) {
   search.onsubmit = (event) => {
     event.preventDefault();
     const id = field.value.trim();
-    location.hash = /^\w\d{4}$/.test(id) ? href("station", { station: id.toUpperCase() }) : href("trace", { id });
+    const hash = /^\w\d{4}$/.test(id) ? href("station", { station: id.toUpperCase() }) : href("trace", { id });
+    if (location.hash === hash) navigate();
+    else location.hash = hash;
   };
   const topic = select(
     "topic",
@@ -85,6 +103,63 @@ function drawHeader(current) {
   );
 }
 
+/**
+ * warning says why the figures on every screen may be out of date, or is empty.
+ * @param {Api.Condition} condition
+ */
+function warning({ outage, since, following }) {
+  if (outage) {
+    return L(
+      `No server is known to be passing reports since ${when(since)}: ${outage}`,
+      `自 ${when(since)} 起，无法确认有服务器在传输报文：${outage}`,
+    );
+  }
+  if (following) return "";
+  return L(
+    "The ledger is not at the journal's end, so these figures are behind.",
+    "台账尚未读到日志末尾，所示数据滞后。",
+  );
+}
+
+// The frame's two messages: one on the centre and its server, and one on the screen's last refresh.
+const messages = { centre: "", screen: "" };
+
+/**
+ * @param {keyof typeof messages} about
+ * @param {string} text
+ */
+function warn(about, text) {
+  messages[about] = text;
+  const shown = [...new Set(Object.values(messages))].filter(Boolean).join(" · ");
+  if (trouble.textContent !== shown) trouble.textContent = shown;
+  trouble.hidden = !shown;
+}
+
+/** @param {unknown} error */
+const explain = (error) =>
+  error instanceof Refusal
+    ? error.message
+    : L("No answer from the server. What is shown is out of date.", "服务器无响应，所示内容已过时。");
+
+const pause = () => new Promise((wake) => setTimeout(wake, REFRESH));
+
+// watchCentre runs apart from the screens, which may be still, or waiting for a broker that does not answer.
+async function watchCentre() {
+  for (;;) {
+    warn("centre", await api("condition").then(warning, explain));
+    await pause();
+  }
+}
+
+/** @param {Api.About} about */
+function begin(about) {
+  if (view.server) return; // Two visits asked at once.
+  view.server = about;
+  if (!about.topics.includes(view.topic)) view.topic = about.topics[0];
+  document.title = `metrelay ${about.centre}`;
+  watchCentre();
+}
+
 let visit = 0;
 
 // navigate shows the page in the address, and keeps it current until the next call.
@@ -96,24 +171,25 @@ async function navigate() {
   Object.assign(document.documentElement, { lang: L("en", "zh-CN"), className: view.theme });
   /** @type {Page | undefined} */
   let page;
-  for (let shown = false; mine === visit; await new Promise((wake) => setTimeout(wake, REFRESH))) {
-    if (shown && (page?.still || document.hidden || !present(getSelection()).isCollapsed)) continue;
+  for (let shown = false; mine === visit; await pause()) {
+    if (shown && (page?.still || document.hidden)) continue;
     try {
       page ??= await open(name, query, () => mine === visit);
       const content = await page.render(query);
       if (mine !== visit) return;
-      main.replaceChildren(...flatten(content));
-      main.dataset.page = name;
+      if (shown) update(main, content);
+      else {
+        main.replaceChildren(...flatten(content));
+        main.dataset.page = name;
+        page.opened?.(main);
+      }
       present(header.querySelector("time")).textContent = stamp(Date.now()).slice(11, 19);
-      shown = trouble.hidden = true;
+      shown = true;
+      warn("screen", "");
     } catch (error) {
       if (mine !== visit) return;
       if (!shown) main.replaceChildren();
-      trouble.hidden = false;
-      trouble.textContent =
-        error instanceof Refusal
-          ? error.message
-          : L("No answer from the server. What is shown is out of date.", "服务器无响应，所示内容已过时。");
+      warn("screen", explain(error));
       console.warn(error);
     }
   }
@@ -125,9 +201,7 @@ async function navigate() {
  * @param {() => boolean} current
  */
 async function open(name, query, current) {
-  view.server ??= await api("server", { topic: null });
-  if (!view.server.topics.includes(view.topic)) view.topic = view.server.topics[0];
-  document.title = `metrelay ${view.server.centre}`;
+  if (!view.server) begin(await api("server", { topic: null }));
   drawHeader(name);
   /** @type {Page} */
   const page = await import(`./pages/${name}.js`);

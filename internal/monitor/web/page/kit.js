@@ -1,5 +1,7 @@
 // What the pages are built from. Text only ever enters the document as text nodes.
 
+let drawings = 0;
+
 /**
  * @param {Setting} name
  * @param {string} fallback
@@ -75,6 +77,23 @@ export function h(tag, attributes, ...children) {
   return element;
 }
 
+/**
+ * update gives an element new content, and keeps the nodes that it can, with their scroll, focus and selection.
+ * A button is left as it is, with its listener and what it says of its last press, so each needs an id.
+ * @param {HTMLElement} element
+ * @param {Content} content
+ */
+export function update(element, content) {
+  morphdom(element, h("div", null, content), {
+    childrenOnly: true,
+    onBeforeElUpdated(from, to) {
+      // The content security policy lets a style be set in this way only.
+      if (to.style.cssText) from.style.cssText = to.style.cssText;
+      return !(from instanceof HTMLButtonElement);
+    },
+  });
+}
+
 /** @param {Params} parameters */
 const encode = (parameters) =>
   new URLSearchParams(
@@ -125,7 +144,13 @@ export const link = (page, query, ...children) => h("a", { href: href(page, quer
  * @param {string} id
  * @param {string} [name]
  */
-export const stationLink = (id, name) => link("station", { station: id }, h("b", null, id), name && ` ${name}`);
+export const stationLink = (id, name) =>
+  h(
+    "a",
+    { class: "station", href: href("station", { station: id }), title: name },
+    h("b", null, id),
+    name && ` ${name}`,
+  );
 
 /** @param {number} n */
 export const num = (n, digits = 0) => n.toLocaleString("en", { maximumFractionDigits: digits });
@@ -314,7 +339,7 @@ export const input = (name, label, type = "search") =>
  * @param {(element: HTMLElement, width: number, height: number) => (() => void) | undefined} draw
  */
 export function drawn(className, draw) {
-  const element = h("div", { class: className });
+  const element = h("div", { class: className, id: `drawn-${++drawings}` }); // A new id makes update replace it.
   /** @type {(() => void) | undefined} */
   let undo;
   const observer = new ResizeObserver(() => {

@@ -39,6 +39,7 @@ const causes = () => ({
   ],
   backlog: ["warn", L("Agent has a backlog", "客户端有积压"), L("It is on its way.", "正在补传。")],
   uplink: ["warn", L("Uplink down", "上行链路中断"), L("It has not gone up from the province.", "尚未从省级上传。")],
+  centre: ["bad", L("This centre was down", "本级中心故障"), L("See its alarms.", "请查看本级告警。")],
   quarantined: ["bad", L("Quarantined", "已隔离"), L("See the quarantine.", "请查看隔离区。")],
   unknown: ["", L("Not known here", "原因未知"), L("Ask the province.", "请询问省级中心。")],
 });
@@ -63,6 +64,8 @@ export function trouble(name, count) {
   /** @type {Record<Api.Trouble, [Tone, string]>} */
   const troubles = {
     silent: ["bad", L("Silent", "失联")],
+    unknown: ["", L("Not known", "状态未知")],
+    held: ["bad", L("Holds a cut file", "有未写完的文件")],
     twin: ["bad", L("Two machines", "两台机器共用账号")],
     problem: ["bad", L("Cannot take files", "无法读取文件")],
     clock: ["warn", L("Wrong clock", "时钟有误")],
@@ -71,6 +74,12 @@ export function trouble(name, count) {
   const [tone, text] = (name && troubles[name]) || ["good", L("Well", "正常")];
   return chip(tone, count != null && h("b", null, num(count), " "), text);
 }
+
+/** @param {Api.Missing} m */
+export const noneMissing = (m) =>
+  m.partial
+    ? L("None is known to be missing.", "暂未发现缺报。")
+    : L("Every report that is due has arrived.", "应到报文已全部到达。");
 
 /** @param {number} s */
 export const clockError = (s) =>

@@ -4,13 +4,24 @@ import { hoursField, legend, selectionFields, stateClass, states } from "../word
 /** @param {Query} query */
 export const controls = async (query) => filters("grid", query, hoursField(24, 6, 48), await selectionFields());
 
+/**
+ * The grid opens on its newest hours.
+ * @param {HTMLElement} main
+ */
+export function opened(main) {
+  main.querySelector(".scroll")?.scrollTo({ left: Number.MAX_SAFE_INTEGER });
+}
+
 /** @param {Query} query */
 export async function render(query) {
   const { hours, rows, count } = await api("grid", { from: "24h", ...query });
   const names = states();
   /** @type {(hour: Api.Time, i: number) => Column<Api.GridRow>} */
   const column = (hour, i) => [
-    stamp(hour).slice(11, 13),
+    // The first column and each midnight have the date too.
+    stamp(hour)
+      .slice(i === 0 || stamp(hour).slice(11, 13) === "00" ? 5 : 11, 13)
+      .replace("-", "/"),
     (r) =>
       h("a", {
         class: `cell ${stateClass(r.states[i])}`,

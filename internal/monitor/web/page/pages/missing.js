@@ -1,5 +1,5 @@
 import { api, apiURL, card, caveat, entries, filters, h, L, minute, num, pager, stationLink, table } from "../kit.js";
-import { advice, cause, hoursField, selectionFields } from "../words.js";
+import { advice, cause, hoursField, noneMissing, selectionFields } from "../words.js";
 
 /** @param {Query} query */
 export const controls = async (query) => filters("missing", query, hoursField(24, 2, 6, 72), await selectionFields());
@@ -36,7 +36,7 @@ export async function render(query) {
         ["", (r) => advice(r.cause), "dim"],
       ],
       m.reports,
-      m.partial ? undefined : L("Every report that is due has arrived.", "应到报文已全部到达。"),
+      query.search ? L("No missing report matches the search.", "没有符合搜索条件的缺报。") : noneMissing(m),
     ),
     pager("missing", query, m.count),
   );

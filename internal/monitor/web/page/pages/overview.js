@@ -1,3 +1,4 @@
+import { alarmTitle } from "../alarms.js";
 import {
   api,
   banner,
@@ -21,7 +22,7 @@ import {
   tile,
   when,
 } from "../kit.js";
-import { cause, rateColumns, rateTone, trouble } from "../words.js";
+import { cause, noneMissing, rateColumns, rateTone, trouble } from "../words.js";
 
 export async function render() {
   const national = server().tier === "national";
@@ -47,40 +48,21 @@ export async function render() {
 }
 
 /**
- * An alarm's own text is English, so its Chinese title says what is wrong.
- * @returns {Record<string, string | undefined>}
- */
-const alarmNames = () => ({
-  uplink: L("Uplink", "上行链路异常，报文暂存省级"),
-  twin: L("Two machines", "两台机器共用一个台站账号"),
-  behind: L("Consumer behind", "用户队列收不下报文，稍后自动补发"),
-  gap: L("Consumer missed reports", "日志已过期，用户漏收报文"),
-  binding: L("Binding", "队列绑定曾被删除"),
-  "agent-clock": L("Clock", "台站时钟有误，请校时"),
-  "agent-problem": L("Agent", "台站客户端无法读取文件"),
-  "station-list": L("Station list", "台站表有误，仍使用旧表"),
-});
-
-/**
  * @param {Api.Alarm[]} alarms
  * @param {Api.TopicStatus} status
  */
-function banners(alarms, { ledger, active }) {
-  const shown = alarms.filter((a) => a.kind !== "missing"); // The card below says more.
+function banners(alarms, { topic, ledger, active, outage }) {
+  // The card below says more of what is missing, and the frame tells of this topic's outage.
+  const shown = alarms.filter((a) => a.kind !== "missing" && !(a.kind === "outage" && a.subject === topic));
   return [
-    shown.slice(0, 6).map((a) => banner("bad", `${alarmNames()[a.kind] ?? a.kind} · ${a.subject}`, a.text, a.since)),
+    shown.slice(0, 6).map((a) => banner("bad", alarmTitle(a), a.text, a.since)),
     shown.length > 6 &&
       banner("bad", `+${shown.length - 6}`, L("more alarms: see metctl status", "条告警，详见 metctl status")),
-    !ledger.following &&
-      banner(
-        "bad",
-        L("Ledger", "台账"),
-        L("It is not at the journal's end, so these figures are behind.", "尚未读到日志末尾，数据滞后。"),
-      ),
     ledger.rebuilding &&
       ledger.following &&
       banner("warn", L("Rebuilding", "正在重建"), L("Counts are known from ", "统计起始于 ") + when(ledger.since)),
     !active &&
+      !outage &&
       banner("warn", L("Standby", "备机"), L("Another server is active, and raises the alarms.", "告警由主机发出。")),
   ];
 }
@@ -107,7 +89,7 @@ function tiles(s, day) {
           L(` · ${num(s.not_measurable)} not measurable`, ` · ${num(s.not_measurable)} 站无法统计`),
         s.unlisted > 0 && L(` · ${num(s.unlisted)} unlisted`, ` · ${num(s.unlisted)} 站不在表内`),
       ],
-      gaps ? "bad" : "good",
+      gaps ? "bad" : s.outage || s.missing.partial ? "" : "good",
     ),
     tile(
       L("Arrival rate, 24 hours", "到报率（24 小时）"),
@@ -138,10 +120,11 @@ function path(s, alarms, national) {
   const w = s.waiting;
   const silent = s.agents.troubles.silent ?? 0;
   /** @param {number} n */
-  const waiting = (n) =>
-    n > 0
-      ? chip(n > 1000 ? "warn" : "", L(`${num(n)} waiting`, `积压 ${num(n)}`))
-      : chip("good", L("no backlog", "无积压"));
+  const waiting = (n) => {
+    if (s.outage || !s.queues_known) return chip("", L("backlog not known", "积压未知"));
+    if (n === 0) return chip("good", L("no backlog", "无积压"));
+    return chip(n > 1000 ? "warn" : "", L(`${num(n)} waiting`, `积压 ${num(n)}`));
+  };
   /** @type {(page: string, name: string, ...details: Content[]) => HTMLElement} */
   const stop = (page, name, ...details) => h("div", { class: "stop" }, link(page, {}, name), h("div", null, details));
   /** @type {(count: number, down?: boolean) => HTMLElement} */
@@ -181,7 +164,7 @@ function path(s, alarms, national) {
             L("National centre", "国家级中心"),
             has("uplink")
               ? chip("bad", L("see the alarm", "见告警"))
-              : s.active && chip("good", L("connected", "已连接")),
+              : s.active && !s.outage && chip("good", L("connected", "已连接")),
           ),
         ]
       : [leg(s.now.delivered, has("behind")), consumers],
@@ -205,7 +188,7 @@ const missing = (m) =>
         [L("Reports", "份数"), (r) => num(r.missing), "n"],
       ],
       m.stations,
-      L("Every report that is due has arrived.", "应到报文已全部到达。"),
+      noneMissing(m),
     ),
     m.station_count > m.stations.length &&
       note(
