@@ -89,6 +89,8 @@ func TestPage(t *testing.T) {
 		b.visit(route)
 		b.shows(text)
 	}
+	b.visit("/grid?from=" + date + "&search=５８００２ FILE")
+	b.shows("1 stations", "58002 no file")
 	b.visit("/grid?from=" + date)
 	b.shows("9 stations", "58004 =1+1")
 	b.click(`a.state-l[title^="58004"]`)

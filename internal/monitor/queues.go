@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/metrelay/metrelay/internal/api"
+	"github.com/metrelay/metrelay/internal/program/alarm"
 	"github.com/metrelay/metrelay/internal/rabbit/broker"
 	"github.com/metrelay/metrelay/internal/rabbit/record"
 	"github.com/metrelay/metrelay/topology"
@@ -33,6 +34,10 @@ type Queue struct {
 	Out float32 `json:"out"`
 	// Readers are the consumers' accounts and hosts.
 	Readers []string `json:"readers,omitempty"`
+	// StalledSince is set while messages wait for a consumer that finishes none. The oldest is at least so old.
+	StalledSince time.Time `json:"stalled_since,omitzero"`
+
+	finished int64
 }
 
 // Queues are the broker's queues at a time.
@@ -43,9 +48,16 @@ type Queues struct {
 
 func (t *Topic) watchQueues(ctx context.Context) error {
 	subscribed := record.Derive(t.Records, topology.SubscriptionKind, t.roles)
+	alarms := alarm.Group{Set: t.Alarms}
+	defer alarms.Show(nil)
 	for ; ctx.Err() == nil; broker.Sleep(ctx, queuesPeriod) {
 		if err := unlessStopped(ctx, func() error { return t.readQueues(subscribed) }); err != nil {
 			return err
+		}
+		if t.Active() {
+			alarms.ShowAlarms(t.queues.Load().stallAlarms())
+		} else {
+			alarms.Show(nil)
 		}
 	}
 	return nil
@@ -101,6 +113,7 @@ func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
 		}
 		if stats := q.MessageStats; stats != nil {
 			one.In, one.Out = stats.PublishDetails.Rate, stats.DeliverGetDetails.Rate
+			one.finished = finished(stats)
 		}
 		now.Queues = append(now.Queues, one)
 	}
@@ -117,6 +130,7 @@ func (t *Topic) readQueues(subscribed func() (map[string]string, error)) error {
 	slices.SortFunc(now.Queues, func(a, b Queue) int {
 		return cmp.Or(slices.Index(order, a.Role)-slices.Index(order, b.Role), strings.Compare(a.Name, b.Name))
 	})
+	now.noteStalls(t.lastQueues())
 	t.queues.Store(now)
 	return nil
 }
@@ -140,7 +154,7 @@ func (t *Topic) Queues() (Queues, error) {
 	return result, client.Explain("list the consumers", err)
 }
 
-func (qs Queues) waiting(roles ...string) (n int) {
+func (qs *Queues) waiting(roles ...string) (n int) {
 	for _, q := range qs.Queues {
 		if slices.Contains(roles, q.Role) {
 			n += q.Waiting

@@ -285,6 +285,7 @@ declare namespace Api {
     in: number;
     out: number;
     readers?: string[];
+    stalled_since?: Time;
   }
 
   /** envelope.Header */

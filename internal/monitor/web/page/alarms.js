@@ -13,6 +13,7 @@ const titles = {
   uplink: ["Uplink", "上行链路异常，报文暂存省级"],
   downlink: ["Downlink", "收不到外省资料"],
   behind: ["Consumer behind", "用户队列收不下报文，稍后自动补发"],
+  stalled: ["Consumer stalled", "用户程序五分钟以上未确认任何报文"],
   filter: ["Filter", "订阅的过滤条件无法使用"],
   overflow: ["Overflow", "暂存空间即将用完"],
   skipped: ["Consumer skipped reports", "暂存空间用完，用户漏收报文，请重放"],

@@ -24,6 +24,7 @@ export async function render(query) {
         [L("Role", "用途"), (q) => roles[q.role]],
         [L("Type", "类型"), (q) => q.type, "dim"],
         [L("Messages", "消息数"), (q) => num(q.waiting), "n"],
+        [L("No ack since", "未确认起始"), (q) => q.stalled_since && chip("warn", when(q.stalled_since))],
         [L("In /s", "入队/秒"), (q) => num(q.in, 1), "n"],
         [L("Out /s", "出队/秒"), (q) => num(q.out, 1), "n"],
         [
