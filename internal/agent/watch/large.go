@@ -116,28 +116,22 @@ type background struct {
 	turns   chan struct{}
 	running sync.WaitGroup
 
-	mu   sync.Mutex
-	jobs map[string]*job // by the file's original path
-}
-
-type job struct {
-	// err is nil while it runs. After a failure it stands until the work may be tried again.
-	err error
+	mu sync.Mutex
+	// jobs has, by each file's original path, nil while work on it runs, and a failure until it may be tried again.
+	jobs map[string]error
 }
 
 func newBackground(ctx context.Context) *background {
 	const atOnce = 2
-	return &background{ctx: ctx, turns: make(chan struct{}, atOnce), jobs: map[string]*job{}}
+	return &background{ctx: ctx, turns: make(chan struct{}, atOnce), jobs: map[string]error{}}
 }
 
 // state reports whether work on a file is under way, or has lately failed and why.
 func (b *background) state(path string) (busy bool, failure error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if j := b.jobs[originalPath(path)]; j != nil {
-		return j.err == nil, j.err
-	}
-	return false, nil
+	failure, found := b.jobs[originalPath(path)]
+	return found && failure == nil, failure
 }
 
 // start does nothing if the file has a state.
@@ -145,30 +139,34 @@ func (b *background) start(path string, work func(context.Context) error) {
 	path = originalPath(path)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.jobs[path] != nil {
+	if _, found := b.jobs[path]; found {
 		return
 	}
-	b.jobs[path] = &job{}
+	b.jobs[path] = nil
 	b.running.Go(func() {
 		b.turns <- struct{}{}
 		began := time.Now()
 		err := work(b.ctx)
 		<-b.turns
 		if err != nil && !errors.Is(err, errChanged) {
-			b.set(path, &job{err: err})
+			b.fail(path, err)
 			select { // Work that keeps failing takes a tenth of the time at most.
 			case <-time.After(max(longestWait, 10*time.Since(began))):
 			case <-b.ctx.Done():
 			}
 		}
-		b.set(path, nil)
+		b.forget(path)
 	})
 }
 
-func (b *background) set(path string, j *job) {
+func (b *background) fail(path string, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.jobs[path] = j; j == nil {
-		delete(b.jobs, path)
-	}
+	b.jobs[path] = err
+}
+
+func (b *background) forget(path string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.jobs, path)
 }
